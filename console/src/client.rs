@@ -1,0 +1,110 @@
+//! The only way the console and the commands reach a server: its JSON API.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use reqwest::Url;
+use switchboard_shared::{
+    Secret,
+    api::{ApiError, Encoded, Endpoint, Import},
+    archive::Imported,
+};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// Longer than the server holds a poll.
+const SILENCE_TIMEOUT: Duration = Duration::from_secs(40);
+
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum ClientError {
+    #[error(transparent)]
+    Refused(ApiError),
+    #[error("Cannot reach {url}: {cause}. Check the address, and that the server is running.")]
+    Unreachable { url: String, cause: String },
+    #[error("{url} answered {status}, but not as Switchboard does. Check the address.")]
+    NotSwitchboard { url: String, status: u16 },
+    #[error("The request cannot be made: {0}.")]
+    Unsendable(String),
+}
+
+#[derive(Clone)]
+pub struct Client {
+    http: reqwest::Client,
+    /// Without a final slash.
+    url: String,
+    token: Secret,
+}
+
+impl Client {
+    pub fn new(url: &Url, token: Secret) -> Result<Self, ClientError> {
+        // It fails only if a provider is installed already.
+        rustls::crypto::ring::default_provider().install_default().ok();
+        let mut http = reqwest::Client::builder()
+            .connect_timeout(CONNECT_TIMEOUT)
+            .read_timeout(SILENCE_TIMEOUT)
+            .redirect(reqwest::redirect::Policy::none());
+        if url.scheme() == "http" {
+            // Loading the system's certificates would be most of a command's run time.
+            http = http.tls_certs_only([]).no_proxy();
+        }
+        let http = http.build().map_err(|error| ClientError::Unsendable(root_cause(&error)))?;
+        Ok(Self { http, url: url.as_str().trim_end_matches('/').to_owned(), token })
+    }
+
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
+    /// For requests that need no token, such as webhooks.
+    pub fn http(&self) -> &reqwest::Client {
+        &self.http
+    }
+
+    pub async fn call<E: Endpoint>(&self, request: &E) -> Result<E::Reply, ClientError> {
+        self.parse(&self.bytes(request).await?)
+    }
+
+    /// For the endpoints that answer with bytes instead of JSON.
+    pub async fn bytes<E: Endpoint>(&self, request: &E) -> Result<Bytes, ClientError> {
+        self.send(encode(request)?).await
+    }
+
+    pub async fn import(&self, frames: Vec<u8>) -> Result<Imported, ClientError> {
+        self.parse(&self.send(Encoded { body: frames, ..encode(&Import {})? }).await?)
+    }
+
+    async fn send(&self, request: Encoded) -> Result<Bytes, ClientError> {
+        let unreachable =
+            |error| ClientError::Unreachable { url: self.url.clone(), cause: root_cause(&error) };
+        let response = self
+            .http
+            .request(request.method, format!("{}{}", self.url, request.target))
+            .bearer_auth(self.token.expose())
+            .body(request.body)
+            .send()
+            .await
+            .map_err(unreachable)?;
+        let status = response.status();
+        let body = response.bytes().await.map_err(unreachable)?;
+        if status.is_success() {
+            return Ok(body);
+        }
+        Err(serde_json::from_slice(&body)
+            .map_or_else(|_| self.stranger(status.as_u16()), ClientError::Refused))
+    }
+
+    fn parse<T: serde::de::DeserializeOwned>(&self, body: &[u8]) -> Result<T, ClientError> {
+        serde_json::from_slice(body).map_err(|_| self.stranger(200))
+    }
+
+    fn stranger(&self, status: u16) -> ClientError {
+        ClientError::NotSwitchboard { url: self.url.clone(), status }
+    }
+}
+
+fn encode(request: &impl Endpoint) -> Result<Encoded, ClientError> {
+    request.encode().map_err(|error| ClientError::Unsendable(error.to_string()))
+}
+
+fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+    anyhow::Chain::new(error).last().map(ToString::to_string).unwrap_or_default()
+}

@@ -1,0 +1,3 @@
+//! The `switchboard` program: a terminal console, commands and a demo.
+
+pub mod client;

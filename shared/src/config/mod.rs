@@ -1,0 +1,49 @@
+//! A server's set-up. The same types read the TOML file and travel through the API as JSON.
+
+mod destination;
+mod route;
+mod source;
+
+use std::collections::BTreeMap;
+
+pub use bytesize::ByteSize;
+pub use destination::{DestinationConfig, Policy, Rate, Retry};
+pub use route::{RouteConfig, RouteSource};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+pub use source::{Field, SourceConfig};
+
+use crate::{Name, Period};
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    /// How long finished events are kept. 90 days if left out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retention: Option<Period>,
+    /// How much each hub may store before its oldest finished bodies go. If left out, 1 GB on Cloudflare
+    /// and no limit on the local host.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub storage_limit: Option<ByteSize>,
+    pub sources: BTreeMap<Name, SourceConfig>,
+    pub destinations: BTreeMap<Name, DestinationConfig>,
+    pub routes: Vec<RouteConfig>,
+}
+
+impl Config {
+    pub const DEFAULT_RETENTION: Period = Period(std::time::Duration::from_secs(90 * 86_400));
+
+    pub fn retention(&self) -> Period {
+        self.retention.unwrap_or(Self::DEFAULT_RETENTION)
+    }
+}
+
+/// Something wrong or worth knowing at one place in a config.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+pub struct Problem {
+    /// The keys down to the place, such as `["routes", "2", "to"]`. Lists count from 0.
+    pub path: Vec<String>,
+    /// The cause and the fix.
+    pub message: String,
+}

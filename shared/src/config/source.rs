@@ -1,0 +1,111 @@
+use std::{fmt, str::FromStr};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    ParseError, Period, Secret,
+    signature::{Encoding, Scheme, Signing},
+    text_form::text_form,
+};
+
+/// A tool that posts to `/hooks/<name>`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SourceConfig {
+    pub scheme: Scheme,
+    /// If left out, the stored one is kept, or one is made.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub secret: Option<Secret>,
+    /// A second secret that also passes, during a rotation. If left out, the stored one is kept.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub previous_secret: Option<Secret>,
+    /// An expression. Events with the same value reach `ordered` destinations in order.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
+    /// An alert goes out when no event has come for this long.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub expect_every: Option<Period>,
+    /// For `hmac`: the header that holds the signature.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub header: Option<String>,
+    /// For `hmac`: what stands before the signature, such as `sha256=`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prefix: Option<String>,
+    /// For `hmac`: `hex` if left out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub encoding: Option<Encoding>,
+    /// For `hmac`: where the event's id is. Without it, every request is a new event.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id: Option<Field>,
+    /// For `hmac`: where the event's type is.
+    #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
+    pub event_type: Option<Field>,
+}
+
+impl SourceConfig {
+    pub fn new(scheme: Scheme) -> Self {
+        Self {
+            scheme,
+            secret: None,
+            previous_secret: None,
+            key: None,
+            expect_every: None,
+            header: None,
+            prefix: None,
+            encoding: None,
+            id: None,
+            event_type: None,
+        }
+    }
+
+    pub fn signing(&self) -> Signing {
+        match self.scheme {
+            Scheme::Shopify => Signing::Shopify,
+            Scheme::Stripe => Signing::Stripe,
+            Scheme::Github => Signing::Github,
+            Scheme::Standard => Signing::Standard,
+            Scheme::Hmac => Signing::Hmac {
+                header: self.header.as_deref().unwrap_or_default().trim().to_ascii_lowercase(),
+                prefix: self.prefix.clone().unwrap_or_default(),
+                encoding: self.encoding.unwrap_or_default(),
+            },
+        }
+    }
+}
+
+/// A place in a request: `headers.x-request-id` or `body.data.id`.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Field {
+    /// The name, in lower case.
+    Header(String),
+    Body(Vec<String>),
+}
+
+impl FromStr for Field {
+    type Err = ParseError;
+
+    fn from_str(text: &str) -> Result<Self, ParseError> {
+        // Filters write `headers["x-request-id"]`, so that form is taken here too.
+        let steps: Vec<_> =
+            text.trim().split(['.', '[', ']', '"', '\'']).filter(|step| !step.is_empty()).collect();
+        match steps.split_first() {
+            Some((&"headers", [name])) => Ok(Self::Header(name.to_ascii_lowercase())),
+            Some((&"body", path @ [_, ..])) => {
+                Ok(Self::Body(path.iter().map(|&step| step.to_owned()).collect()))
+            }
+            _ => Err(ParseError::expected(text, "a place such as body.id or headers.x-request-id")),
+        }
+    }
+}
+
+impl fmt::Display for Field {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Header(name) => write!(f, "headers.{name}"),
+            Self::Body(path) => write!(f, "body.{}", path.join(".")),
+        }
+    }
+}
+
+text_form!(Field, "body.id");

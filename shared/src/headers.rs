@@ -1,0 +1,70 @@
+use serde::{Deserialize, Serialize};
+
+/// HTTP headers as one text, a `name:value` line each, with names in lower case.
+///
+/// One text is one allocation, one column and one copy across the wasm boundary.
+#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
+pub struct Headers(String);
+
+impl Headers {
+    /// Takes the text that [`Headers::as_text`] gave.
+    pub fn from_text(text: String) -> Self {
+        Self(text)
+    }
+
+    pub fn as_text(&self) -> &str {
+        &self.0
+    }
+
+    /// Control characters become spaces, so that a value can never start another header.
+    pub fn push(&mut self, name: &str, value: &str) {
+        let start = self.0.len();
+        self.push_clean(name);
+        if let Some(name) = self.0.get_mut(start..) {
+            name.make_ascii_lowercase();
+        }
+        self.0.push(':');
+        self.push_clean(value.trim());
+        self.0.push('\n');
+    }
+
+    fn push_clean(&mut self, text: &str) {
+        if text.bytes().any(|b| b.is_ascii_control()) {
+            self.0.extend(text.chars().map(|c| if c.is_ascii_control() { ' ' } else { c }));
+        } else {
+            self.0.push_str(text);
+        }
+    }
+
+    /// The first value under `name`, which must be in lower case.
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.0.split_terminator('\n').find_map(|line| line.strip_prefix(name)?.strip_prefix(':'))
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.split_terminator('\n').filter_map(|line| line.split_once(':'))
+    }
+}
+
+impl<N: AsRef<str>, V: AsRef<str>> Extend<(N, V)> for Headers {
+    fn extend<I: IntoIterator<Item = (N, V)>>(&mut self, pairs: I) {
+        for (name, value) in pairs {
+            self.push(name.as_ref(), value.as_ref());
+        }
+    }
+}
+
+impl<N: AsRef<str>, V: AsRef<str>> FromIterator<(N, V)> for Headers {
+    fn from_iter<I: IntoIterator<Item = (N, V)>>(pairs: I) -> Self {
+        let mut headers = Self(String::with_capacity(384));
+        headers.extend(pairs);
+        headers
+    }
+}
+
+/// Shows names only, because values include signatures and tokens.
+impl std::fmt::Debug for Headers {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.debug_list().entries(self.iter().map(|(name, _)| name)).finish()
+    }
+}

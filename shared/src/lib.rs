@@ -1,0 +1,23 @@
+//! What the server and its clients agree on: the model, the config, the API and the signature schemes.
+
+#![deny(clippy::unwrap_used, clippy::expect_used, clippy::indexing_slicing, clippy::panic)]
+
+pub mod api;
+pub mod archive;
+pub mod config;
+mod headers;
+mod ids;
+pub mod limits;
+pub mod model;
+mod name;
+mod secret;
+pub mod signature;
+mod text_form;
+mod time;
+
+pub use headers::Headers;
+pub use ids::{ActionId, Cursor, DeliveryId, EventId, HubNumber, IdempotencyKey, JobId, RefusalId, Serial};
+pub use name::Name;
+pub use secret::Secret;
+pub use text_form::ParseError;
+pub use time::{Period, Timestamp};
