@@ -3,12 +3,15 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use reqwest::Url;
+use reqwest::{RequestBuilder, Url};
+use serde::de::DeserializeOwned;
 use switchboard_shared::{
-    Secret,
+    Headers, Name, Secret,
     api::{ApiError, Encoded, Endpoint, Import},
     archive::Imported,
 };
+
+use crate::sender::hook_address;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Longer than the server holds a poll.
@@ -37,6 +40,7 @@ pub struct Client {
 impl Client {
     pub fn new(url: &Url, token: Secret) -> Result<Self, ClientError> {
         // It fails only if a provider is installed already.
+        #[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds in seconds")]
         rustls::crypto::ring::default_provider().install_default().ok();
         let mut http = reqwest::Client::builder()
             .connect_timeout(CONNECT_TIMEOUT)
@@ -54,11 +58,6 @@ impl Client {
         &self.url
     }
 
-    /// For requests that need no token, such as webhooks.
-    pub fn http(&self) -> &reqwest::Client {
-        &self.http
-    }
-
     pub async fn call<E: Endpoint>(&self, request: &E) -> Result<E::Reply, ClientError> {
         self.parse(&self.bytes(request).await?)
     }
@@ -72,17 +71,29 @@ impl Client {
         self.parse(&self.send(Encoded { body: frames, ..encode(&Import {})? }).await?)
     }
 
+    /// Posts a webhook as a sender would, without the token.
+    pub async fn post_hook<T: DeserializeOwned>(
+        &self,
+        source: &Name,
+        headers: &Headers,
+        body: Bytes,
+    ) -> Result<T, ClientError> {
+        let request = self.http.post(hook_address(&self.url, source)).body(body);
+        let request = headers.iter().fold(request, |request, (name, value)| request.header(name, value));
+        self.parse(&self.answer(request).await?)
+    }
+
     async fn send(&self, request: Encoded) -> Result<Bytes, ClientError> {
-        let unreachable =
-            |error| ClientError::Unreachable { url: self.url.clone(), cause: root_cause(&error) };
-        let response = self
-            .http
-            .request(request.method, format!("{}{}", self.url, request.target))
-            .bearer_auth(self.token.expose())
-            .body(request.body)
-            .send()
-            .await
-            .map_err(unreachable)?;
+        let builder = self.http.request(request.method, format!("{}{}", self.url, request.target));
+        self.answer(builder.bearer_auth(self.token.expose()).body(request.body)).await
+    }
+
+    async fn answer(&self, request: RequestBuilder) -> Result<Bytes, ClientError> {
+        let unreachable = |error: reqwest::Error| match root_cause(&error) {
+            cause if error.is_builder() => ClientError::Unsendable(cause),
+            cause => ClientError::Unreachable { url: self.url.clone(), cause },
+        };
+        let response = request.send().await.map_err(unreachable)?;
         let status = response.status();
         let body = response.bytes().await.map_err(unreachable)?;
         if status.is_success() {
@@ -92,7 +103,7 @@ impl Client {
             .map_or_else(|_| self.stranger(status.as_u16()), ClientError::Refused))
     }
 
-    fn parse<T: serde::de::DeserializeOwned>(&self, body: &[u8]) -> Result<T, ClientError> {
+    fn parse<T: DeserializeOwned>(&self, body: &[u8]) -> Result<T, ClientError> {
         serde_json::from_slice(body).map_err(|_| self.stranger(200))
     }
 
