@@ -83,7 +83,7 @@ impl Client {
         self.parse(&self.answer(request).await?)
     }
 
-    async fn send(&self, request: Encoded) -> Result<Bytes, ClientError> {
+    pub async fn send(&self, request: Encoded) -> Result<Bytes, ClientError> {
         let builder = self.http.request(request.method, format!("{}{}", self.url, request.target));
         self.answer(builder.bearer_auth(self.token.expose()).body(request.body)).await
     }
@@ -112,7 +112,7 @@ impl Client {
     }
 }
 
-fn encode(request: &impl Endpoint) -> Result<Encoded, ClientError> {
+pub fn encode(request: &impl Endpoint) -> Result<Encoded, ClientError> {
     request.encode().map_err(|error| ClientError::Unsendable(error.to_string()))
 }
 

@@ -4,6 +4,7 @@ pub mod client;
 pub mod payload;
 pub mod sender;
 pub mod text;
+pub mod ui;
 
 use std::process::ExitCode;
 

@@ -1,0 +1,46 @@
+//! The connection to the server, and the server's clock.
+
+use std::time::Duration;
+
+use switchboard_shared::Timestamp;
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub enum Link {
+    #[default]
+    Connecting,
+    Live,
+    /// What is on screen is as it was at `since`.
+    Lost {
+        since: Timestamp,
+        reason: String,
+        failures: u32,
+        retry_at: Timestamp,
+    },
+}
+
+/// The server's time, carried forward on a clock that only counts, so a wrong local date does not matter.
+#[derive(Debug, Default)]
+pub struct Clock {
+    /// The server's time when the console started.
+    origin: Timestamp,
+    uptime: Duration,
+}
+
+impl Clock {
+    /// A reading that is behind by less than this was only slower on the way.
+    const LATENCY: Duration = Duration::from_secs(1);
+
+    pub fn now(&self) -> Timestamp {
+        self.origin + self.uptime
+    }
+
+    pub fn advance(&mut self, uptime: Duration) {
+        self.uptime = uptime;
+    }
+
+    pub fn set(&mut self, reading: Timestamp) {
+        if reading > self.now() || self.now().since(reading) > Self::LATENCY {
+            self.origin = reading - self.uptime;
+        }
+    }
+}

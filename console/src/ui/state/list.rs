@@ -1,0 +1,297 @@
+//! A bounded window onto one of the server's lists, newest first.
+
+use std::collections::BTreeMap;
+
+use switchboard_shared::{
+    Cursor, Serial,
+    model::{Listed, Order, Page},
+};
+
+use super::Motion;
+
+pub const PAGE: usize = 200;
+/// The next page is asked for when the selection comes this close to an edge.
+const MARGIN: usize = 80;
+const MOST_ROWS: usize = 5 * PAGE;
+
+/// A page that the window needs.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Load {
+    ticket: u64,
+    pub order: Order,
+    pub cursor: Option<Cursor>,
+    /// Whether it takes the place of the rows, instead of adding to them.
+    replaces: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Anchor {
+    /// The selection follows new rows.
+    Newest,
+    Row(Cursor),
+    /// The oldest row, which is still on its way.
+    Oldest,
+}
+
+#[derive(Debug)]
+pub struct List<T> {
+    rows: Vec<T>,
+    anchor: Anchor,
+    /// The line of the panel that the selection is on, so that new rows do not move it.
+    line: usize,
+    /// Where the list goes on past each edge of the window, if it does.
+    newer: Option<Cursor>,
+    older: Option<Cursor>,
+    /// Whether the server can also give this list oldest first.
+    reversible: bool,
+    stale: bool,
+    loading: Option<Load>,
+    tickets: u64,
+    /// Changes that came while a page was on its way, which may predate them.
+    overtaking: BTreeMap<Cursor, T>,
+    loaded: bool,
+    pub error: Option<String>,
+}
+
+impl<T> Default for List<T> {
+    fn default() -> Self {
+        Self {
+            rows: Vec::new(),
+            anchor: Anchor::Newest,
+            line: 0,
+            newer: None,
+            older: None,
+            reversible: false,
+            stale: true,
+            loading: None,
+            tickets: 0,
+            overtaking: BTreeMap::new(),
+            loaded: false,
+            error: None,
+        }
+    }
+}
+
+impl<T: Listed + Clone> List<T> {
+    pub fn reversible() -> Self {
+        Self { reversible: true, ..Self::default() }
+    }
+
+    pub fn rows(&self) -> &[T] {
+        &self.rows
+    }
+
+    pub fn follows(&self) -> bool {
+        self.anchor == Anchor::Newest
+    }
+
+    /// Whether an empty window means an empty list.
+    pub fn is_complete(&self) -> bool {
+        self.loaded && !self.has_newer() && !self.has_older()
+    }
+
+    pub fn has_newer(&self) -> bool {
+        self.newer.is_some()
+    }
+
+    pub fn has_older(&self) -> bool {
+        self.older.is_some()
+    }
+
+    pub fn index(&self) -> usize {
+        let last = self.rows.len().saturating_sub(1);
+        match self.anchor {
+            Anchor::Newest => 0,
+            Anchor::Row(cursor) => self.position(cursor).unwrap_or_else(|next| next.min(last)),
+            Anchor::Oldest => last,
+        }
+    }
+
+    pub fn selected(&self) -> Option<&T> {
+        self.rows.get(self.index())
+    }
+
+    /// The index of the first row in a panel of `height` lines.
+    pub fn top(&self, height: usize) -> usize {
+        let line = self.line.min(height.saturating_sub(1));
+        self.index().saturating_sub(line).min(self.rows.len().saturating_sub(height))
+    }
+
+    pub fn visible(&self, height: usize) -> impl Iterator<Item = &T> {
+        self.rows.iter().skip(self.top(height)).take(height)
+    }
+
+    fn position(&self, cursor: Cursor) -> Result<usize, usize> {
+        self.rows.binary_search_by(|row| cursor.cmp(&row.cursor()))
+    }
+
+    /// Stops following, so that the selected row can be watched.
+    pub fn hold(&mut self) {
+        if let Some(row) = self.selected() {
+            self.anchor = Anchor::Row(row.cursor());
+        }
+    }
+
+    pub fn go(&mut self, motion: Motion, height: usize) {
+        let target = motion.from(self.index(), self.rows.len(), height);
+        self.line = target.saturating_sub(self.top(height)).min(height.saturating_sub(1));
+        let up_from_the_top = motion.is_upward() && self.index() == 0 && !self.has_newer();
+        if motion == Motion::First || up_from_the_top {
+            self.anchor = Anchor::Newest;
+            if self.has_newer() || self.loading.is_some() {
+                self.reload();
+            }
+        } else if motion == Motion::Last && self.reversible && self.has_older() {
+            self.anchor = Anchor::Oldest;
+            self.reload();
+        } else if let Some(row) = self.rows.get(target) {
+            if self.anchor == Anchor::Oldest {
+                self.loading = None;
+            }
+            self.anchor = Anchor::Row(row.cursor());
+        }
+    }
+
+    /// For a new filter. The old rows stay until the first page is here.
+    pub fn restart(&mut self) {
+        self.anchor = Anchor::Newest;
+        self.reload();
+    }
+
+    /// For another list altogether.
+    pub fn clear(&mut self) {
+        *self = Self { tickets: self.tickets, reversible: self.reversible, ..Self::default() };
+    }
+
+    fn reload(&mut self) {
+        self.loading = None;
+        self.error = None;
+        self.stale = true;
+    }
+
+    /// The server has answered a poll, so a load that failed is worth another try.
+    pub fn recover(&mut self, outdated: bool) {
+        self.error = None;
+        self.stale |= outdated;
+    }
+
+    /// There may be rows from `cursor` on that only the server can match against the filter.
+    pub fn expect_from(&mut self, cursor: Cursor) {
+        if self.loading.is_some() {
+            self.stale = true;
+        } else if self.rows.first().is_none_or(|newest| newest.cursor() < cursor) {
+            self.newer.get_or_insert(just_below(cursor));
+        }
+    }
+
+    /// The page to ask for now, if any. One is on its way at a time.
+    pub fn next_load(&mut self) -> Option<Load> {
+        if self.loading.is_some() || self.error.is_some() {
+            return None;
+        }
+        let index = self.index();
+        let (order, cursor, replaces) = match self.anchor {
+            Anchor::Oldest if self.stale => (Order::Oldest, None, true),
+            Anchor::Row(_) if self.stale && self.reversible => {
+                (Order::Newest, self.rows.get(index.saturating_sub(MARGIN)).map(just_above), true)
+            }
+            // A list that only starts at its top stays as it is for a reader who is far down.
+            _ if self.stale && index < PAGE / 2 => (Order::Newest, None, true),
+            _ if self.has_newer() && index < MARGIN => (Order::Oldest, self.newer, false),
+            _ if self.has_older() && self.rows.len() - index < MARGIN => (Order::Newest, self.older, false),
+            _ => return None,
+        };
+        self.stale &= !replaces;
+        self.tickets += 1;
+        self.overtaking.clear();
+        self.loading = Some(Load { ticket: self.tickets, order, cursor, replaces });
+        self.loading
+    }
+
+    /// Takes the answer to a load. `matches` says whether a changed row belongs, where that can be told here.
+    pub fn fill(&mut self, load: Load, page: Result<Page<T>, String>, matches: impl Fn(&T) -> Option<bool>) {
+        if self.loading.take_if(|awaited| *awaited == load).is_none() {
+            return;
+        }
+        let page = match page {
+            Ok(page) => page,
+            Err(error) => {
+                self.stale |= load.replaces;
+                self.error = Some(error);
+                return;
+            }
+        };
+        if load.replaces {
+            self.rows.clear();
+            (self.newer, self.older) = (load.cursor.map(just_below), None);
+        }
+        match load.order {
+            Order::Newest => self.older = page.next,
+            Order::Oldest => self.newer = page.next,
+        }
+        self.loaded = true;
+        page.items.into_iter().for_each(|row| self.put(row));
+        if self.anchor == Anchor::Oldest {
+            self.hold();
+        }
+        let overtaking = std::mem::take(&mut self.overtaking);
+        self.patch(overtaking.into_values(), matches);
+    }
+
+    /// Takes new and changed rows. The selected row stays even if it stops matching, so it can be watched.
+    pub fn patch(&mut self, changed: impl IntoIterator<Item = T>, matches: impl Fn(&T) -> Option<bool>) {
+        for row in changed {
+            let cursor = row.cursor();
+            if self.loading.is_some() {
+                self.overtaking.insert(cursor, row.clone());
+            }
+            let inside =
+                self.newer.is_none_or(|edge| cursor <= edge) && self.older.is_none_or(|edge| cursor >= edge);
+            if self.position(cursor).is_ok() || (self.loaded && inside && matches(&row) == Some(true)) {
+                self.put(row);
+            }
+        }
+        if self.overtaking.len() > MOST_ROWS {
+            self.overtaking.clear();
+            self.stale = true;
+        }
+        let anchor = self.anchor;
+        self.rows.retain(|row| matches(row) != Some(false) || anchor == Anchor::Row(row.cursor()));
+        self.trim();
+    }
+
+    fn put(&mut self, row: T) {
+        match self.position(row.cursor()) {
+            Ok(index) => self.rows[index] = row,
+            Err(index) => self.rows.insert(index, row),
+        }
+    }
+
+    /// Drops the rows furthest from the selection. A page asked for past a moved edge would leave a hole.
+    fn trim(&mut self) {
+        if self.rows.len() <= MOST_ROWS || !self.reversible {
+            return;
+        }
+        let first = self.index().saturating_sub(MOST_ROWS / 2).min(self.rows.len() - MOST_ROWS);
+        if first + MOST_ROWS < self.rows.len() {
+            self.rows.truncate(first + MOST_ROWS);
+            self.older = self.rows.last().map(Listed::cursor);
+            self.loading.take_if(|load| !load.replaces && load.order == Order::Newest);
+        }
+        if first > 0 {
+            self.rows.drain(..first);
+            self.newer = self.rows.first().map(Listed::cursor);
+            self.loading.take_if(|load| !load.replaces && load.order == Order::Oldest);
+        }
+    }
+}
+
+/// A position between a row's event and all newer ones.
+fn just_above(row: &impl Listed) -> Cursor {
+    Cursor { serial: Serial::new(row.cursor().serial.number() + 1), number: 0 }
+}
+
+/// A position between a cursor's event and all older ones.
+fn just_below(cursor: Cursor) -> Cursor {
+    Cursor { serial: Serial::new(cursor.serial.number() - 1), number: u32::MAX }
+}

@@ -1,0 +1,91 @@
+//! What is typed after `/`: words to look for, and terms such as `to:crm`.
+
+use switchboard_shared::{
+    ParseError, Period, Timestamp,
+    model::{Delivery, DeliveryFilter, EventFilter},
+};
+
+pub const DELIVERY_TERMS: &str = "words, status:failed to:crm from:shop type:orders/* since:2h until:10m";
+pub const EVENT_TERMS: &str = "words in the body, from:shop type:orders/* id:evt_1 since:2h until:10m";
+
+#[derive(Debug, Default)]
+pub struct Query<F> {
+    pub text: String,
+    pub filter: F,
+}
+
+pub fn deliveries(text: &str, now: Timestamp) -> Result<Query<DeliveryFilter>, String> {
+    let mut filter = DeliveryFilter::default();
+    let mut words = Vec::new();
+    for word in text.split_whitespace() {
+        match word.split_once(':') {
+            Some(("status", status)) => {
+                let unknown = |_| format!("`{status}` is not waiting, delivered, failed or cancelled");
+                filter.status = Some(status.parse().map_err(unknown)?);
+            }
+            Some(("to", name)) => filter.destination = Some(name.parse().map_err(sentence)?),
+            Some(("from", name)) => filter.source = Some(name.parse().map_err(sentence)?),
+            Some(("type", pattern)) => filter.event_type = Some(pattern.to_owned()),
+            Some(("since", when)) => filter.since = Some(time(when, now)?),
+            Some(("until", when)) => filter.until = Some(time(when, now)?),
+            _ => words.push(word),
+        }
+    }
+    filter.text = (!words.is_empty()).then(|| words.join(" "));
+    Ok(Query { text: text.trim().to_owned(), filter })
+}
+
+pub fn events(text: &str, now: Timestamp) -> Result<Query<EventFilter>, String> {
+    let (ids, rest): (Vec<_>, Vec<_>) = text.split_whitespace().partition(|word| word.starts_with("id:"));
+    let DeliveryFilter { status: None, destination: None, source, event_type, since, until, text: words } =
+        deliveries(&rest.join(" "), now)?.filter
+    else {
+        return Err("status: and to: work on the Deliveries screen".to_owned());
+    };
+    let sender_id = ids.last().and_then(|word| word.strip_prefix("id:")).map(str::to_owned);
+    let filter = EventFilter { source, event_type, sender_id, since, until, text: words };
+    Ok(Query { text: text.trim().to_owned(), filter })
+}
+
+/// A time, or how long ago.
+fn time(text: &str, now: Timestamp) -> Result<Timestamp, String> {
+    text.parse().or_else(|_| text.parse().map(|ago: Period| now - ago.0)).map_err(sentence)
+}
+
+fn sentence(error: ParseError) -> String {
+    error.to_string()
+}
+
+/// `text` with its status term switched to `term`, or taken out if it was that already.
+pub fn toggle_status(text: &str, term: &str) -> String {
+    let (statuses, mut words): (Vec<_>, Vec<_>) =
+        text.split_whitespace().partition(|word| word.starts_with("status:"));
+    if statuses != [term] {
+        words.insert(0, term);
+    }
+    words.join(" ")
+}
+
+/// Whether the server would list a delivery that has just changed.
+pub fn matches(filter: &DeliveryFilter, delivery: &Delivery) -> bool {
+    let has_text = |text: &String| {
+        let text = text.to_ascii_lowercase();
+        [&*delivery.destination, &delivery.source, &delivery.event_type, &delivery.sender_id]
+            .iter()
+            .any(|field| field.to_ascii_lowercase().contains(&text))
+    };
+    let has_type = |pattern: &String| {
+        wildcard::WildcardBuilder::new(pattern.as_bytes())
+            .without_one_metasymbol()
+            .without_escape()
+            .build()
+            .is_ok_and(|pattern| pattern.is_match(delivery.event_type.as_bytes()))
+    };
+    filter.status.is_none_or(|status| status == delivery.status)
+        && filter.destination.as_ref().is_none_or(|name| *name == delivery.destination)
+        && filter.source.as_ref().is_none_or(|name| *name == delivery.source)
+        && filter.since.is_none_or(|since| delivery.received_at >= since)
+        && filter.until.is_none_or(|until| delivery.received_at < until)
+        && filter.event_type.as_ref().is_none_or(has_type)
+        && filter.text.as_ref().is_none_or(has_text)
+}

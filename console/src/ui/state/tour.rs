@@ -1,0 +1,85 @@
+//! The demo's one line on what to try next. It follows what has happened, whoever made it happen.
+
+use switchboard_shared::model::{Mode, Overview, Target};
+
+use super::{Screen, State};
+use crate::{text::title, ui::samples::Sending};
+
+#[derive(Debug, Default)]
+pub struct Tour {
+    modes: Vec<Mode>,
+    sent: Vec<Sending>,
+}
+
+impl Tour {
+    pub fn notice_modes(&mut self, overview: &Overview) {
+        for destination in &overview.destinations {
+            if let Target::Simulated { mode, .. } = destination.target
+                && !self.modes.contains(&mode)
+            {
+                self.modes.push(mode);
+            }
+        }
+    }
+
+    pub fn notice_sending(&mut self, sending: Sending) {
+        if !self.sent.contains(&sending) {
+            self.sent.push(sending);
+        }
+    }
+
+    /// Keys are in backticks.
+    pub fn suggestion(&self, state: &State) -> String {
+        let in_mode = |wanted| {
+            let has_it =
+                |target: &Target| matches!(target, Target::Simulated { mode, .. } if *mode == wanted);
+            state.destinations().iter().find(|destination| has_it(&destination.target))
+        };
+        let simulated =
+            state.selected_destination().filter(|each| matches!(each.target, Target::Simulated { .. }));
+        let flip = |key: &str, to: &str| match simulated {
+            Some(destination) => format!("Press `{key}` to {}", to.replace("{}", &title(&destination.name))),
+            None => {
+                format!("Press `4`, pick a simulated destination, then `{key}` to {}", to.replace("{}", "it"))
+            }
+        };
+        let watching = state.screen == Screen::Deliveries;
+        if let Some(off) = in_mode(Mode::Off) {
+            let name = title(&off.name);
+            return match (off.deliveries.failed, watching) {
+                (0, false) => format!("{name} now answers 503. Press `2` to watch the retries count down."),
+                (0, true) => {
+                    "Each pause doubles. After six tries, about a minute, a delivery fails.".to_owned()
+                }
+                _ if simulated == Some(off) => {
+                    format!("Out of tries, but nothing is lost. `h` switches {name} on.")
+                }
+                _ => format!("Out of tries, but nothing is lost. Press `4`, pick {name}, then `h`."),
+            };
+        }
+        if state.destinations().iter().any(|destination| destination.deliveries.failed > 0) {
+            let here = watching || simulated.is_some_and(|destination| destination.deliveries.failed > 0);
+            return format!("Press {}`R` to resend what failed.", if here { "" } else { "`2`, then " });
+        }
+        let untried = |mode| !self.modes.contains(&mode);
+        if untried(Mode::Off) && self.sent.is_empty() && untried(Mode::Slow) && untried(Mode::FailTwice) {
+            return flip("o", "switch {} off.");
+        }
+        let sendings = [
+            (Sending::Repeat, "Press `D` to send one event twice. It is stored once."),
+            (Sending::Forged, "Press `F` to send an event with a forged signature."),
+            (Sending::Old, "Press `O` to send an event that was signed too long ago."),
+            (Sending::Burst, "Press `B` for a burst of events."),
+        ];
+        match sendings.into_iter().find(|(sending, _)| !self.sent.contains(sending)) {
+            _ if untried(Mode::FailTwice) && in_mode(Mode::Slow).is_some() && !watching => {
+                "It answers too late, so it gets each twice and applies it once. Next: `f`.".to_owned()
+            }
+            _ if untried(Mode::Slow) && self.sent.is_empty() => flip("s", "slow {} down."),
+            _ if untried(Mode::FailTwice) && self.sent.is_empty() => flip("f", "make {} fail twice."),
+            Some((_, line)) => line.to_owned(),
+            None if untried(Mode::Off) => flip("o", "switch {} off."),
+            None => "For the real thing: press `4`, pick Your endpoint, and `e` sets its address.".to_owned(),
+        }
+    }
+}

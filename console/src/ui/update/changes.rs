@@ -1,0 +1,145 @@
+//! The held poll, which keeps everything on screen current.
+
+use std::time::Duration;
+
+use switchboard_shared::{
+    api::{ErrorCode, PollChanges},
+    model::{Changes, Delivery, Event, EventFilter, Listed, Overview, Target},
+};
+
+use super::Step;
+use crate::{
+    client::ClientError,
+    ui::{
+        effect::{Effect, Request},
+        message::Message,
+        state::{Link, Pulse, Tone, query},
+    },
+};
+
+/// The rest between polls. A busy server answers each at once, and the eye needs no more.
+const REST: Duration = Duration::from_millis(150);
+/// The rest when so much changes that the lists are loaded again each time.
+const REST_AFTER_GAP: Duration = Duration::from_millis(750);
+const FIRST_RETRY: Duration = Duration::from_millis(500);
+const LONGEST_RETRY: Duration = Duration::from_secs(8);
+const MOST_PULSES: usize = 24;
+
+impl Step<'_> {
+    /// Asks without being held, and forgets any poll that is under way.
+    pub(super) fn poll_at_once(&mut self) {
+        self.poll(Duration::ZERO, Some(0));
+    }
+
+    fn poll(&mut self, delay: Duration, wait_seconds: Option<u32>) {
+        self.state.poll += 1;
+        let number = self.state.poll;
+        let request = PollChanges { cursor: self.state.cursor.clone(), wait_seconds };
+        let request = Request::json(&request, move |answer| Message::Changes(number, answer.map(Box::new)));
+        self.effects.push(Request { delay, ..request }.into());
+    }
+
+    pub(super) fn lose_link(&mut self, error: ClientError) {
+        let may_pass = match &error {
+            ClientError::Refused(refusal) => refusal.code == ErrorCode::Unavailable,
+            ClientError::Unreachable { .. } => true,
+            ClientError::NotSwitchboard { status, .. } => *status >= 500,
+            ClientError::Unsendable(_) => false,
+        };
+        // A wrong token or address is better read at the shell, where it can be put right.
+        if self.state.overview.is_none() && !may_pass {
+            return self.effects.push(Effect::Fail(error));
+        }
+        if !may_pass {
+            self.state.cursor = None;
+        }
+        let failures = match self.state.link {
+            Link::Lost { failures, .. } => failures + 1,
+            Link::Connecting | Link::Live => 0,
+        };
+        let delay = FIRST_RETRY.saturating_mul(2u32.saturating_pow(failures)).min(LONGEST_RETRY);
+        let (since, retry_at) = (self.state.as_of(), self.state.now() + delay);
+        self.state.link = Link::Lost { since, reason: error.to_string(), failures, retry_at };
+        self.poll(delay, Some(0));
+    }
+
+    pub(super) fn take_changes(&mut self, changes: Changes) {
+        let Changes { cursor, gap, overview, events, deliveries, .. } = changes;
+        let before = self.state.overview.take();
+        self.state.clock.set(overview.now);
+        let was_lost = matches!(std::mem::replace(&mut self.state.link, Link::Live), Link::Lost { .. });
+        if was_lost && before.is_some() {
+            self.say(Tone::Good, "Connected again, and caught up.");
+        }
+        let moved = self.state.cursor.replace(cursor.clone()) != Some(cursor);
+        // A list that was loaded without a hub lacks that hub's rows.
+        let gap = gap
+            || before
+                .as_ref()
+                .is_none_or(|old| old.server.unreachable_hubs != overview.server.unreachable_hubs);
+        self.expire(before.as_ref().filter(|_| !gap), &overview, moved);
+        self.patch_details(gap, &events, &deliveries);
+        self.patch_events(events);
+        self.patch_deliveries(deliveries);
+        if let Some(tour) = &mut self.state.tour {
+            tour.notice_modes(&overview);
+        }
+        self.state.overview = Some(overview);
+        self.watch_jobs();
+        self.poll(if gap && before.is_some() && !was_lost { REST_AFTER_GAP } else { REST }, None);
+    }
+
+    /// Has the lists loaded again that changes cannot patch. Without a `before` to compare with, that is all.
+    fn expire(&mut self, before: Option<&Overview>, after: &Overview, moved: bool) {
+        let state = &mut *self.state;
+        let refusals = |overview: &Overview| -> Vec<(u64, u64)> {
+            overview.sources.iter().map(|source| (source.refused, source.recheckable)).collect()
+        };
+        let ledger = |overview: &Overview| -> Option<(Target, u64)> {
+            let shown =
+                overview.destinations.iter().find(|each| Some(&each.name) == state.ledger_of.as_ref());
+            shown.map(|destination| (destination.target.clone(), destination.tries))
+        };
+        let ledger_changed = before.is_none_or(|before| ledger(before) != ledger(after));
+        state.ledger.recover(ledger_changed);
+        state.refusals.recover(before.is_none_or(|before| refusals(before) != refusals(after)));
+        state.actions.recover(before.is_none() || moved);
+        state.deliveries.recover(before.is_none());
+        state.latest.recover(before.is_none());
+        state.events.recover(before.is_none());
+    }
+
+    fn patch_details(&mut self, gap: bool, events: &[Event], deliveries: &[Delivery]) {
+        let state = &mut *self.state;
+        state.delivery.expire_if(|id| gap || deliveries.iter().any(|delivery| delivery.id == id));
+        state.event.expire_if(|id| {
+            gap || events.iter().any(|event| event.id == id) || deliveries.iter().any(|each| each.event == id)
+        });
+        state.body.expire_if(|_| false);
+        state.refusal.expire_if(|_| gap);
+    }
+
+    fn patch_events(&mut self, events: Vec<Event>) {
+        // A filter can look into bodies, which only the server has.
+        let unfiltered = self.state.event_query.filter == EventFilter::default();
+        if !unfiltered {
+            events.iter().for_each(|event| self.state.events.expect_from(event.cursor()));
+        }
+        self.state.events.patch(events, |_| unfiltered.then_some(true));
+    }
+
+    fn patch_deliveries(&mut self, deliveries: Vec<Delivery>) {
+        let state = &mut *self.state;
+        let (now, newest) = (state.now(), state.pulsed);
+        let new = deliveries
+            .iter()
+            .filter(|each| Some(each.id) > newest && now.since(each.received_at) < Pulse::LENGTH);
+        for delivery in new.take(MOST_PULSES.saturating_sub(state.pulses.len())) {
+            let (source, destination) = (delivery.source.clone(), delivery.destination.clone());
+            state.pulses.push(Pulse { source, destination, since: now });
+        }
+        state.pulsed = deliveries.iter().map(|delivery| delivery.id).max().max(newest);
+        state.latest.patch(deliveries.iter().cloned(), |_| Some(true));
+        state.deliveries.patch(deliveries, |each| Some(query::matches(&state.delivery_query.filter, each)));
+    }
+}

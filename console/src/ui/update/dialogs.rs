@@ -1,0 +1,140 @@
+//! Typing into dialogs, and answering them.
+
+use crossterm::event::{Event, KeyEvent};
+use switchboard_shared::{
+    Name, Secret,
+    api::{RotateSourceSecret, SetAddress},
+    model::Done,
+};
+use tui_input::{Input, backend::crossterm::EventHandler};
+
+use super::Step;
+use crate::{
+    text,
+    ui::{
+        message::{Answer, Message, SecretUse},
+        state::{Dialog, Field, Node, Prompt, Tone, Topic},
+    },
+};
+
+const MOST_PASTED_BYTES: usize = 8 * 1024;
+
+impl Step<'_> {
+    pub(super) fn type_key(&mut self, key: KeyEvent) {
+        self.edit(|input| input.handle_event(&Event::Key(key)));
+    }
+
+    /// Outside a prompt a paste does nothing, so that its letters are never taken for keys.
+    pub(super) fn paste(&mut self, pasted: &str) {
+        if !matches!(self.state.dialog, Some(Dialog::Prompt(_))) {
+            return self.say(Tone::Neutral, "There is nowhere to paste that. `/` opens the filter.");
+        }
+        if pasted.len() > MOST_PASTED_BYTES {
+            return self.say(Tone::Bad, "That is more than the 8 KiB that can be pasted here.");
+        }
+        let pasted = text::clean(pasted.trim_start_matches('\u{feff}').trim());
+        self.edit(|input| {
+            let mut letters = input.value().chars();
+            let before: String = letters.by_ref().take(input.cursor()).collect();
+            let cursor = input.cursor() + pasted.chars().count();
+            *input = Input::new(format!("{before}{pasted}{}", letters.as_str())).with_cursor(cursor);
+        });
+    }
+
+    fn edit<T>(&mut self, change: impl FnOnce(&mut Input) -> T) {
+        let Some(Dialog::Prompt(prompt)) = &mut self.state.dialog else { return };
+        change(&mut prompt.input);
+        prompt.error = None;
+        if let Field::Filter { .. } = prompt.field {
+            // A term that is half typed is not an error until Enter.
+            let text = prompt.input.value().to_owned();
+            self.set_filter(&text).ok();
+        }
+    }
+
+    pub(super) fn dismiss(&mut self) {
+        if let Some(Dialog::Prompt(Prompt { field: Field::Filter { before }, .. })) = self.state.dialog.take()
+        {
+            self.show_filtered(self.state.screen, &before);
+        }
+    }
+
+    pub(super) fn accept(&mut self) {
+        match self.state.dialog.take() {
+            Some(Dialog::Confirm { then, .. }) => self.begin("Working", then),
+            Some(Dialog::Bulk(bulk)) => self.start_job(bulk),
+            Some(Dialog::Replay(replay)) => self.replay_to_choice(replay),
+            Some(Dialog::Prompt(prompt)) if prompt.submitted => {
+                self.state.dialog = Some(Dialog::Prompt(prompt))
+            }
+            Some(Dialog::Prompt(mut prompt)) => {
+                prompt.error = self.submit(&mut prompt).err();
+                if prompt.submitted || prompt.error.is_some() {
+                    self.state.dialog = Some(Dialog::Prompt(prompt));
+                }
+            }
+            Some(Dialog::Help) | None => {}
+        }
+    }
+
+    fn submit(&mut self, prompt: &mut Prompt) -> Result<(), String> {
+        let text = prompt.input.value().trim();
+        match prompt.field.clone() {
+            Field::Filter { before } => {
+                match text.parse().map(Topic::Delivery).or(text.parse().map(Topic::Event)) {
+                    Ok(topic) => {
+                        self.set_filter(&before)?;
+                        self.open_page(Some(topic));
+                    }
+                    Err(_) => self.set_filter(text)?,
+                }
+            }
+            Field::Search => self.search(text),
+            Field::NewDestination => {
+                let name = text.parse::<Name>().map_err(|error| error.to_string())?;
+                if self.state.destinations().iter().any(|destination| destination.name == name) {
+                    return Err(format!("There is a destination named {name} already."));
+                }
+                self.state.dialog = Some(Dialog::prompt(Field::Address { name, create: true }, ""));
+            }
+            Field::Address { name, create } => {
+                self.ask(&SetAddress { name, url: text.into(), create }, Message::Submitted);
+                prompt.submitted = true;
+            }
+            Field::SourceSecret(name) => {
+                let node = Node::Source(name.clone());
+                let rotate =
+                    RotateSourceSecret { name, secret: (!text.is_empty()).then(|| Secret::from(text)) };
+                self.ask(&rotate, |answer| Message::Secret(node, SecretUse::Announce, answer));
+                prompt.submitted = true;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn take_prompt_answer(&mut self, answer: Answer<Done>) {
+        if let Some(Dialog::Prompt(Prompt { field: Field::Address { name, .. }, .. })) = &self.state.dialog
+            && answer.is_ok()
+        {
+            self.state.destination = Some(name.clone());
+            self.state.revealed = None;
+        }
+        if let Some(done) = self.settle_prompt(answer) {
+            self.report(Ok(done));
+        }
+    }
+
+    /// Closes the prompt that was submitted, or shows in it why it was refused.
+    pub(super) fn settle_prompt<T>(&mut self, answer: Answer<T>) -> Option<T> {
+        let submitted =
+            self.state.dialog.take_if(|open| matches!(open, Dialog::Prompt(prompt) if prompt.submitted));
+        match (submitted, answer) {
+            (Some(Dialog::Prompt(prompt)), Err(error)) => {
+                let error = Some(self.explain(&error));
+                self.state.dialog = Some(Dialog::Prompt(Prompt { error, submitted: false, ..prompt }));
+                None
+            }
+            (_, answer) => self.unless_failed(answer),
+        }
+    }
+}

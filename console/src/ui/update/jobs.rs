@@ -1,0 +1,136 @@
+//! Bulk work: the count, the yes, the progress and the end.
+
+use switchboard_shared::{
+    api::{CountDeliveries, CountEvents, GetJob, StartJob, StopJob},
+    model::{Count, DeliveryFilter, DeliveryStatus, Job, JobState, Task},
+};
+
+use super::Step;
+use crate::{
+    text,
+    ui::{
+        effect::Request,
+        message::{Answer, Message},
+        state::{Bulk, Dialog, Tone},
+    },
+};
+
+impl Step<'_> {
+    pub(super) fn resend_all(&mut self) {
+        let filter = match self.state.selected_destination() {
+            Some(destination) => {
+                DeliveryFilter { destination: Some(destination.name.clone()), ..Default::default() }
+            }
+            None => self.state.delivery_query.filter.clone(),
+        };
+        self.propose(Task::Resend { filter });
+    }
+
+    pub(super) fn cancel_all(&mut self) {
+        self.propose(Task::Cancel { filter: self.state.delivery_query.filter.clone() });
+    }
+
+    pub(super) fn recheck(&mut self) {
+        self.propose(Task::Recheck {
+            source: self.state.selected_source().map(|source| source.name.clone()),
+        });
+    }
+
+    /// Opens the question, and starts counting what the task would take.
+    pub(super) fn propose(&mut self, task: Task) {
+        use DeliveryStatus::{Failed, Waiting};
+        let by_status = |filter: &DeliveryFilter, defaults: &[DeliveryStatus]| -> Vec<DeliveryFilter> {
+            let statuses = filter.status.as_ref().map_or(defaults, std::slice::from_ref);
+            statuses.iter().map(|&status| DeliveryFilter { status: Some(status), ..filter.clone() }).collect()
+        };
+        let (uncounted, counted) = match &task {
+            Task::Resend { filter } => (by_status(filter, &[Failed]), 0),
+            Task::Cancel { filter } => (by_status(filter, &[Failed, Waiting]), 0),
+            Task::Replay { .. } => (Vec::new(), 0),
+            Task::Recheck { source } => {
+                let sources = self.state.sources().iter();
+                let chosen = sources.filter(|each| source.as_ref().is_none_or(|name| *name == each.name));
+                (Vec::new(), chosen.map(|source| source.recheckable).sum())
+            }
+        };
+        let complete = matches!(task, Task::Recheck { .. });
+        self.state.dialog = Some(Dialog::Bulk(Bulk { task, counted, uncounted, complete }));
+        self.state.count += 1;
+        self.count_from(None);
+    }
+
+    fn count_from(&mut self, cursor: Option<String>) {
+        let Some(Dialog::Bulk(bulk)) = &self.state.dialog else { return };
+        let number = self.state.count;
+        let reply = move |answer| Message::Counted(number, answer);
+        if let Some(filter) = bulk.uncounted.last().cloned() {
+            self.ask(&CountDeliveries { filter, cursor }, reply);
+        } else if let Task::Replay { filter, .. } = &bulk.task {
+            self.ask(&CountEvents { filter: filter.clone(), cursor }, reply);
+        }
+    }
+
+    pub(super) fn take_count(&mut self, answer: Answer<Count>) {
+        let Some(Dialog::Bulk(mut bulk)) = self.state.dialog.take_if(|open| matches!(open, Dialog::Bulk(_)))
+        else {
+            return;
+        };
+        let Some(Count { count, next }) = self.unless_failed(answer) else { return };
+        bulk.counted += count;
+        if next.is_none() {
+            bulk.uncounted.pop();
+            bulk.complete = bulk.uncounted.is_empty();
+        }
+        if bulk.complete && bulk.counted == 0 {
+            return self.say(
+                Tone::Neutral,
+                format!("Nothing matches, so there is no need to {}.", text::task(&bulk.task)),
+            );
+        }
+        let complete = bulk.complete;
+        self.state.dialog = Some(Dialog::Bulk(bulk));
+        if !complete {
+            self.count_from(next);
+        }
+    }
+
+    pub(super) fn start_job(&mut self, bulk: Bulk) {
+        if !bulk.complete {
+            self.say(Tone::Neutral, "Still counting. Say yes once you have seen how many.");
+            self.state.dialog = Some(Dialog::Bulk(bulk));
+            return;
+        }
+        let start = StartJob { task: bulk.task, expected: Some(bulk.counted), id: None };
+        self.begin("Starting", Request::json(&start, Message::Job));
+    }
+
+    pub(super) fn stop_job(&mut self) {
+        if let Some(job) = self.state.overview.as_ref().and_then(|overview| overview.jobs.first()) {
+            self.begin("Stopping", Request::json(&StopJob { id: job.id }, Message::Job));
+        }
+    }
+
+    pub(super) fn take_job(&mut self, answer: Answer<Job>) {
+        let Some(job) = self.unless_failed(answer) else { return self.state.jobs.clear() };
+        match job.state {
+            // A short job can end before any poll has shown it, so a new one is looked up once.
+            JobState::Running if self.state.jobs.insert(job.id) => self.watch_jobs(),
+            JobState::Running => {}
+            JobState::Stopped | JobState::Done => {
+                self.state.jobs.remove(&job.id);
+                let end = if job.state == JobState::Done { "Done" } else { "Stopped" };
+                self.say(Tone::Good, format!("{end}: {}.", text::progress(&job)));
+            }
+        }
+    }
+
+    /// Looks up the jobs that the overview no longer shows, to say how they ended.
+    pub(super) fn watch_jobs(&mut self) {
+        let running: Vec<_> =
+            self.state.overview.iter().flat_map(|overview| &overview.jobs).map(|job| job.id).collect();
+        self.state.jobs.extend(&running);
+        for id in self.state.jobs.clone().into_iter().filter(|id| !running.contains(id)) {
+            self.ask(&GetJob { id }, Message::Job);
+        }
+    }
+}

@@ -1,0 +1,153 @@
+//! Actions on the selected delivery or event, or on the marked ones.
+
+use std::collections::BTreeSet;
+
+use switchboard_shared::{
+    DeliveryId, EventId,
+    api::{CancelDelivery, Endpoint, EraseEvent, ReplayEvent, ResendDelivery},
+    model::{DeliveryStatus, Done, Target, Task},
+};
+
+use super::Step;
+use crate::{
+    sender, text,
+    ui::{
+        effect::Request,
+        message::{Answer, Message},
+        state::{Batch, Dialog, Motion, Replay, Screen, Tone},
+    },
+};
+
+impl Step<'_> {
+    pub(super) fn mark(&mut self) {
+        fn toggle<T: Ord>(marked: &mut BTreeSet<T>, id: T) {
+            if !marked.remove(&id) {
+                marked.insert(id);
+            }
+        }
+        if let Some(id) = self.state.selected_delivery().map(|delivery| delivery.id) {
+            toggle(&mut self.state.marked_deliveries, id);
+        } else if let Some(id) = self.state.selected_event() {
+            toggle(&mut self.state.marked_events, id);
+        }
+        self.go(Motion::Down);
+    }
+
+    /// The marked deliveries, or else the selected one.
+    fn chosen_deliveries(&self) -> Vec<DeliveryId> {
+        match self.state.marks() {
+            0 => self.state.selected_delivery().map(|delivery| delivery.id).into_iter().collect(),
+            _ => self.state.marked_deliveries.iter().copied().collect(),
+        }
+    }
+
+    fn chosen_events(&self) -> Vec<EventId> {
+        match self.state.marks() {
+            0 => self.state.selected_event().into_iter().collect(),
+            _ => self.state.marked_events.iter().copied().collect(),
+        }
+    }
+
+    pub(super) fn copy_selection(&mut self) {
+        if self.state.topic().is_some() {
+            return self.copy_from_document();
+        }
+        let texts: Vec<String> = match self.state.screen {
+            Screen::Deliveries => self.chosen_deliveries().iter().map(ToString::to_string).collect(),
+            Screen::Events => self.chosen_events().iter().map(ToString::to_string).collect(),
+            Screen::Server => self.state.refusals.selected().iter().map(|each| each.id.to_string()).collect(),
+            _ => self
+                .state
+                .selected_source()
+                .iter()
+                .map(|each| sender::hook_address(&self.state.url, &each.name))
+                .collect(),
+        };
+        let what = if let [one] = &texts[..] { one.clone() } else { text::count(texts.len() as u64, "id") };
+        self.copy(&what, texts.join("\n"));
+    }
+
+    pub(super) fn resend(&mut self) {
+        self.hold_selection();
+        let delivered =
+            self.state.selected_delivery().filter(|each| each.status == DeliveryStatus::Delivered);
+        if let Some(delivery) = delivered.filter(|_| self.state.marks() == 0) {
+            let again = Request::json(&ResendDelivery { id: delivery.id, again: true }, Message::Done);
+            let warning = format!(
+                "{} has it already. It goes under the same idempotency key, so a destination that checks keys \
+                 ignores it.",
+                text::title(&delivery.destination)
+            );
+            return self.confirm("Send it again?".to_owned(), &warning, again);
+        }
+        let requests = self.chosen_deliveries().into_iter().map(|id| ResendDelivery { id, again: false });
+        self.for_each("Resending", "Resent", requests.collect());
+    }
+
+    pub(super) fn cancel(&mut self) {
+        self.hold_selection();
+        let requests = self.chosen_deliveries().into_iter().map(|id| CancelDelivery { id });
+        self.for_each("Cancelling", "Cancelled", requests.collect());
+    }
+
+    pub(super) fn erase(&mut self) {
+        self.hold_selection();
+        let Some(id) = self.state.selected_event() else { return };
+        let warning = "Its body and headers go for good, and so does what templates and answers hold of it.";
+        self.confirm(format!("Erase {id}?"), warning, Request::json(&EraseEvent { id }, Message::Done));
+    }
+
+    pub(super) fn replay(&mut self) {
+        self.hold_selection();
+        self.ask_where_to_replay(self.chosen_events());
+    }
+
+    pub(super) fn ask_where_to_replay(&mut self, events: Vec<EventId>) {
+        let receiving = self.state.destinations().iter().filter(|each| each.target != Target::Unset);
+        let choices = std::iter::once(None).chain(receiving.map(|each| Some(each.name.clone()))).collect();
+        let filter = self.state.event_query.filter.clone();
+        self.state.dialog = Some(Dialog::Replay(Replay { events, filter, choices, chosen: 0 }));
+    }
+
+    pub(super) fn replay_to_choice(&mut self, Replay { events, filter, mut choices, chosen }: Replay) {
+        let to = choices.swap_remove(chosen);
+        if events.is_empty() {
+            return self.propose(Task::Replay { filter, to });
+        }
+        self.for_each(
+            "Replaying",
+            "Replayed",
+            events.into_iter().map(|id| ReplayEvent { id, to: to.clone() }).collect(),
+        );
+    }
+
+    fn for_each<E: Endpoint<Reply = Done>>(&mut self, doing: &str, done: &'static str, requests: Vec<E>) {
+        if self.state.marks() == 0 {
+            return requests
+                .iter()
+                .for_each(|request| self.begin(doing, Request::json(request, Message::Done)));
+        }
+        self.back();
+        if self.state.batch.answered == self.state.batch.asked {
+            self.state.batch = Batch::default();
+        }
+        self.state.batch.verb = done;
+        self.state.batch.asked += requests.len();
+        requests.iter().for_each(|request| self.begin(doing, Request::json(request, Message::MarkedDone)));
+    }
+
+    pub(super) fn take_marked_answer(&mut self, answer: Answer<Done>) {
+        match answer {
+            Ok(done) => self.state.batch.changed += usize::from(done.changed),
+            Err(error) => self.state.batch.error = Some(self.explain(&error)),
+        }
+        self.state.batch.answered += 1;
+        let Batch { verb, asked, answered, changed, error } = &self.state.batch;
+        let summary = format!("{verb} {changed} of the {asked} marked.");
+        match error {
+            _ if answered < asked => {}
+            Some(error) => self.say(Tone::Bad, format!("{summary} {error}")),
+            None => self.say(Tone::Good, summary),
+        }
+    }
+}

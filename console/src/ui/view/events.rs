@@ -1,0 +1,114 @@
+//! The list of events, and the deliveries that the selected one made.
+
+use ratatui::{buffer::Buffer, layout::Rect};
+use switchboard_shared::{EventId, model::Event};
+
+use super::{
+    deliveries::{self, ANSWER, NEXT},
+    look::{BAD, GOOD, MUTED, PLAIN, WARNING},
+    parts::{self, Text, any, joined, line},
+    reader,
+    table::{self, Column, ListPanel, Marker},
+};
+use crate::{
+    text,
+    ui::{
+        layout,
+        state::{Position, State, pages::PREVIEW_BYTES},
+    },
+};
+
+const NONE_YET: &str = "No events yet.\nPress `5` for the addresses to give your tools, or to send a sample.";
+
+pub fn draw(buffer: &mut Buffer, state: &State) {
+    let [list, details] = layout::list_and_details(state);
+    let (title, empty) = deliveries::titled("Events", state, NONE_YET);
+    let columns = [
+        Column::number("AGE", 3),
+        Column::share("EVENT", 3),
+        Column::share("SENDER'S ID", 2).from(72),
+        Column::number("SIZE", 8),
+        Column::fixed(" DELIVERIES", 21),
+    ];
+    ListPanel { list: &state.events, title, focused: true, empty }.draw(
+        buffer,
+        list,
+        state,
+        columns,
+        |event| {
+            let cells = [
+                line(text::age(state.as_of().since(event.received_at)), MUTED),
+                deliveries::event(&event.source, &event.event_type),
+                line(&event.sender_id, MUTED),
+                line(if event.erased { "erased".to_owned() } else { text::size(event.size) }, MUTED),
+                joined([line(" ", PLAIN), outcome(event)], ""),
+            ];
+            (state.marked_events.contains(&event.id), cells)
+        },
+    );
+    let Some(event) = state.events.selected() else {
+        let inside = parts::panel(buffer, details, "Its deliveries", "");
+        return parts::centred(buffer, inside, "Where an event went shows here.");
+    };
+    if !layout::is_wide(state) {
+        return draw_deliveries(buffer, details, state, event.id, "Its deliveries".into());
+    }
+    let [made, body] = layout::event_preview(details);
+    draw_deliveries(buffer, made, state, event.id, "Its deliveries".into());
+    let inside = parts::panel(buffer, body, "What it holds", parts::keyed("`enter` opens it", MUTED));
+    match state.body.get(event.id) {
+        Some(document) => reader::draw_document(buffer, inside, document, &Position::default(), false),
+        None if event.size > PREVIEW_BYTES => {
+            parts::centred(buffer, inside, "It is large. `enter` loads it.")
+        }
+        None => parts::centred(buffer, inside, state.body.error(event.id).unwrap_or_default()),
+    }
+}
+
+fn outcome(event: &Event) -> Text {
+    if event.unrouted {
+        return line("unrouted", WARNING);
+    }
+    let counts = event.deliveries;
+    let is_all_well = counts.delivered == counts.total();
+    let delivered = if is_all_well {
+        any(counts.delivered, "delivered", GOOD)
+    } else {
+        any(counts.delivered, "done", GOOD)
+    };
+    let (failed, waiting) = (any(counts.failed, "failed", BAD), any(counts.waiting, "waiting", WARNING));
+    joined([failed, waiting, delivered, any(counts.cancelled, "cancelled", MUTED)], ", ")
+}
+
+pub fn draw_deliveries(buffer: &mut Buffer, area: Rect, state: &State, id: EventId, title: Text) {
+    let made = state.event.get(id).map(|detail| &detail.deliveries[..]);
+    let hidden = made.map_or(0, |made| made.len().saturating_sub(layout::rows_in(area)));
+    let note = joined([any(hidden as u64, "more", MUTED), line(id.to_string(), MUTED)], " · ");
+    let inside = parts::panel(buffer, area, title, note);
+    let made = match made {
+        None => return parts::centred(buffer, inside, state.event.error(id).unwrap_or_default()),
+        Some([]) => {
+            return parts::centred(buffer, inside, "No route matched, so it was only kept. `r` replays it.");
+        }
+        Some(made) => made,
+    };
+    let columns = [
+        Column::share("TO", 1),
+        Column::fixed("DELIVERY", 20).from(76),
+        Column::fixed("TRIES", 7),
+        ANSWER,
+        NEXT,
+    ];
+    let rows = made.iter().map(|delivery| {
+        let replay = line(if delivery.replay { "replay" } else { "" }, MUTED);
+        let cells = [
+            joined([line(text::title(&delivery.destination), PLAIN), replay], " "),
+            line(delivery.id.to_string(), MUTED),
+            deliveries::marks(delivery, 7, state.as_of()),
+            deliveries::last_answer(delivery),
+            deliveries::next(delivery, state),
+        ];
+        (Marker::default(), cells)
+    });
+    table::draw(buffer, inside, columns, rows);
+}
