@@ -164,6 +164,8 @@ pub fn obstacle(state: &State, action: Action) -> Option<&'static str> {
         None => Some("Pick a source first."),
     };
     match (action, page(state)) {
+        (Help | Quit | Suspend | Reconnect | Dismiss | Show(_) | Turn { .. }, _) => None,
+        _ if state.overview.is_none() => Some("The server has not answered yet."),
         (Resend | OpenEvent | OpenDestination, _) | (Open | Copy | Mark, Place::On(Screen::Deliveries)) => {
             unless(state.selected_delivery().is_some(), "No delivery is selected.")
         }

@@ -60,9 +60,11 @@ impl State {
         let spots = self.spots();
         let node = self.spot.clone().and_then(Spot::node).map(Spot::Node);
         let first_concern = spots.first().filter(|spot| matches!(spot, Spot::Concern(_))).cloned();
-        let first_destination =
-            self.destinations().first().map(|each| Spot::Node(Node::Destination(each.name.clone())));
-        let choices = [self.spot.clone(), node, first_concern, first_destination, spots.first().cloned()];
+        let destination = self
+            .destinations()
+            .get(self.destination_index())
+            .map(|each| Spot::Node(Node::Destination(each.name.clone())));
+        let choices = [self.spot.clone(), node, first_concern, destination, spots.first().cloned()];
         choices.into_iter().flatten().find(|spot| spots.contains(spot))
     }
 

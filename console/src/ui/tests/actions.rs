@@ -16,7 +16,7 @@ fn copied(console: &Console) -> Vec<&str> {
 #[test]
 fn one_key_flips_each_mode() {
     let mut console = Console::busy();
-    console.press("4josfhp").shows("It is done.");
+    console.press("4gjosfhp").shows("It is done.");
     let modes = ["off", "slow", "fail-twice", "healthy"]
         .map(|mode| format!(r#"/destinations/crm/mode {{"mode":"{mode}"}}"#));
     assert_eq!(console.posts()[..4], modes);

@@ -56,7 +56,7 @@ fn a_lost_link_backs_off_then_catches_up() {
 fn a_wrong_token_ends_the_console_but_a_server_that_is_not_up_yet_does_not() {
     let mut console = Console::start(fixture::new(), SMALL);
     console.drop_link();
-    console.shows("Check the address");
+    console.shows("Connection refused");
     assert!(console.effects.is_empty());
     console.fail_poll(ClientError::Refused(ErrorCode::Unauthorized.because("The token is wrong.")));
     assert!(

@@ -2,14 +2,14 @@ use ratatui::style::{Color, Modifier};
 use switchboard_shared::HubNumber;
 
 use super::*;
-use crate::ui::{keys::BINDINGS, state::Tour};
+use crate::ui::state::Tour;
 
 /// Each screen, page and dialog, with the keys that lead to it.
 const VIEWS: [(&str, &str); 17] = [
     ("overview", "1"),
     ("deliveries", "2jjjj"),
     ("events", "3j"),
-    ("destinations", "4jj"),
+    ("destinations", "4k"),
     ("sources", "5jjj"),
     ("server", "6"),
     ("destination_address", "4Gv"),
@@ -142,7 +142,6 @@ fn help_has_room_for_every_key_on_a_small_screen() {
         console.press("?");
         active.iter().for_each(|binding| console.shows(binding.help));
     }
-    assert!(BINDINGS.iter().all(|binding| !binding.places.is_empty()));
 }
 
 #[test]

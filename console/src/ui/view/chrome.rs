@@ -53,7 +53,7 @@ fn header(buffer: &mut Buffer, area: Rect, state: &State) {
     // The address gives way first, so that the link's state is always in view.
     let name = line("Switchboard", KEY);
     let room = usize::from(area.width)
-        .saturating_sub(name.width() + link.width() + access.width() + totals.width() + 7);
+        .saturating_sub(name.width() + link.width() + access.width() + totals.width() + 8);
     let host = parts::fit(line(state.url.split("://").last().unwrap_or_default(), MUTED), room);
     put_apart(buffer, area, joined([name, host, link, access], "  "), totals);
 }

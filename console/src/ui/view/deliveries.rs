@@ -24,7 +24,7 @@ use crate::{
 
 pub const NONE_YET: &str =
     "No deliveries yet.\nPress `5` for the addresses to give your tools, or to send a sample.";
-pub const ANSWER: Column = Column::fixed("LAST ANSWER", 14);
+pub const ANSWER: Column = Column::fixed("LAST ANSWER", 13);
 pub const NEXT: Column = Column::fixed("NEXT", 14);
 /// Work that is due and has not begun after this long is called overdue.
 const GRACE: Duration = Duration::from_secs(5);

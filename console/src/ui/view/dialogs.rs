@@ -30,7 +30,7 @@ pub fn draw(buffer: &mut Buffer, regions: &layout::Frame, state: &State) -> Opti
     let width = WIDTH.min(body.width) - 2 - 2 * MARGIN.horizontal;
     let (title, lines) = match state.dialog.as_ref()? {
         Dialog::Help => {
-            help::draw(buffer, regions.banners.union(regions.tour), state);
+            help::draw(buffer, regions.tabs.union(regions.tour), state);
             return None;
         }
         Dialog::Prompt(prompt) => return Some(draw_prompt(buffer, regions, state, prompt, width)),

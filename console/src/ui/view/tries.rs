@@ -28,7 +28,7 @@ pub fn draw(buffer: &mut Buffer, area: Rect, state: &State) {
     let mut facts = Facts::new(inside);
     if layout::is_wide(state) {
         summary(&mut facts, delivery, now);
-        facts.text("Sender's", &delivery.sender_id, PLAIN);
+        facts.text("Sent as", &delivery.sender_id, PLAIN);
         facts.text("Received", &text::date_and_time(delivery.received_at), PLAIN);
         facts.text("Key", &delivery.key.to_string(), PLAIN);
         facts.lines.push(Text::default());
