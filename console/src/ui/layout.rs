@@ -12,6 +12,8 @@ pub const SMALLEST: Size = Size { width: 60, height: 16 };
 const WIDE: u16 = 140;
 const BORDERS: u16 = 2;
 const MOST_JOBS_SHOWN: usize = 2;
+const DETAIL_LINES: usize = 12;
+const FEWEST_LATEST: usize = 9;
 
 pub struct Frame {
     pub header: Rect,
@@ -58,17 +60,33 @@ fn boxed(lines: usize, most: u16) -> Constraint {
     Length(u16::try_from(lines).unwrap_or(u16::MAX).saturating_add(BORDERS).min(most))
 }
 
-/// The concerns, the flow, and the latest deliveries if there is room.
-pub fn overview(state: &State) -> (Rect, Rect, Option<Rect>) {
+/// The screen's own panels, and below them the latest rows if there is room.
+fn above_latest(state: &State) -> (Rect, Option<Rect>) {
     let body = frame(state).body;
-    let concerns = boxed(state.concerns().len().max(1), (body.height / 3).max(3));
-    let [concerns, rest] = stacked(body, [concerns, Fill(1)]);
-    let nodes = state.sources().len().max(state.destinations().len());
-    if usize::from(rest.height) < nodes * 3 + 12 {
-        return (concerns, rest, None);
+    let (sources, destinations) = (state.sources().len(), state.destinations().len());
+    let needed = match state.screen {
+        Screen::Overview => state.concerns().len().max(1) + 1 + sources.max(destinations) * 3 + 1,
+        Screen::Destinations => destinations + 2 + DETAIL_LINES,
+        Screen::Sources => sources + 2 + DETAIL_LINES,
+        Screen::Deliveries | Screen::Events | Screen::Server => return (body, None),
+    };
+    if usize::from(body.height) < needed + FEWEST_LATEST {
+        return (body, None);
     }
-    let [flow, latest] = stacked(rest, [boxed(nodes * 3 + 1, rest.height), Fill(1)]);
-    (concerns, flow, Some(latest))
+    let [above, latest] = stacked(body, [boxed(needed, body.height), Fill(1)]);
+    (above, Some(latest))
+}
+
+pub fn latest(state: &State) -> Option<Rect> {
+    above_latest(state).1
+}
+
+/// The concerns, and the flow.
+pub fn overview(state: &State) -> [Rect; 2] {
+    let (area, _) = above_latest(state);
+    let flow = state.sources().len().max(state.destinations().len()).min(10) as u16 * 2 + BORDERS;
+    let most = area.height.saturating_sub(flow).max(area.height / 4).max(BORDERS + 1);
+    stacked(area, [boxed(state.concerns().len().max(1), most), Fill(1)])
 }
 
 /// A list of deliveries or events, and the details of the selected one.
@@ -92,10 +110,10 @@ pub fn event_preview(details: Rect) -> [Rect; 2] {
 
 /// The table of sources or destinations, and what is below it.
 pub fn table_and_details(state: &State) -> [Rect; 2] {
-    let body = frame(state).body;
+    let (area, latest) = above_latest(state);
     let rows =
         if state.screen == Screen::Sources { state.sources().len() } else { state.destinations().len() };
-    stacked(body, [boxed(rows + 1, body.height / 2), Fill(1)])
+    stacked(area, [boxed(rows + 1, if latest.is_some() { area.height } else { area.height / 2 }), Fill(1)])
 }
 
 /// A destination's settings and its ledger, or a source's settings and its routes.
@@ -138,7 +156,7 @@ pub fn rows_in(panel: Rect) -> usize {
 pub fn page_height(state: &State) -> usize {
     match (state.screen, state.focus) {
         _ if state.topic().is_some() => rows_in(reader(state).1) + 1,
-        (Screen::Overview, _) => rows_in(overview(state).1) / 2,
+        (Screen::Overview, _) => rows_in(overview(state)[1]) / 2,
         (Screen::Deliveries | Screen::Events, _) => rows_in(list_and_details(state)[0]),
         (Screen::Destinations, Focus::Side) => rows_in(table_and_details(state)[1]),
         (Screen::Destinations | Screen::Sources, _) => rows_in(table_and_details(state)[0]),

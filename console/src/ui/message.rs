@@ -40,6 +40,7 @@ pub enum Loaded {
     Deliveries(Load, Answer<Page<Delivery>>),
     Latest(Load, Answer<Page<Delivery>>),
     Events(Load, Answer<Page<Event>>),
+    LatestEvents(Load, Answer<Page<Event>>),
     Ledger(Load, Answer<Page<LedgerEntry>>),
     Refusals(Load, Answer<Page<Refusal>>),
     Actions(Load, Answer<Page<Action>>),

@@ -33,8 +33,20 @@ enum Anchor {
     Oldest,
 }
 
+/// How far the window can move.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Reach {
+    /// The server gives the list in either order.
+    BothWays,
+    /// The server gives it newest first, so the window grows as it is read.
+    Downwards,
+    /// It is only for a glance at the newest rows.
+    FirstPage,
+}
+
 #[derive(Debug)]
 pub struct List<T> {
+    /// Those past `older` are from before a gap, and stay in view until pages have covered them again.
     rows: Vec<T>,
     anchor: Anchor,
     /// The line of the panel that the selection is on, so that new rows do not move it.
@@ -42,13 +54,14 @@ pub struct List<T> {
     /// Where the list goes on past each edge of the window, if it does.
     newer: Option<Cursor>,
     older: Option<Cursor>,
-    /// Whether the server can also give this list oldest first.
-    reversible: bool,
+    expected: Option<Cursor>,
+    reach: Reach,
     stale: bool,
     loading: Option<Load>,
     tickets: u64,
     /// Changes that came while a page was on its way, which may predate them.
     overtaking: BTreeMap<Cursor, T>,
+    /// Whether the rows belong to the present filter and end of the list.
     loaded: bool,
     pub error: Option<String>,
 }
@@ -61,7 +74,8 @@ impl<T> Default for List<T> {
             line: 0,
             newer: None,
             older: None,
-            reversible: false,
+            expected: None,
+            reach: Reach::Downwards,
             stale: true,
             loading: None,
             tickets: 0,
@@ -73,8 +87,8 @@ impl<T> Default for List<T> {
 }
 
 impl<T: Listed + Clone> List<T> {
-    pub fn reversible() -> Self {
-        Self { reversible: true, ..Self::default() }
+    pub fn new(reach: Reach) -> Self {
+        Self { reach, ..Self::default() }
     }
 
     pub fn rows(&self) -> &[T] {
@@ -87,7 +101,7 @@ impl<T: Listed + Clone> List<T> {
 
     /// Whether an empty window means an empty list.
     pub fn is_complete(&self) -> bool {
-        self.loaded && !self.has_newer() && !self.has_older()
+        self.loaded && !self.has_older() && (self.follows() || !self.has_newer())
     }
 
     pub fn has_newer(&self) -> bool {
@@ -95,7 +109,15 @@ impl<T: Listed + Clone> List<T> {
     }
 
     pub fn has_older(&self) -> bool {
-        self.older.is_some()
+        self.older.is_some() && self.reach != Reach::FirstPage
+    }
+
+    fn fresh_rows(&self) -> usize {
+        self.rows.partition_point(|row| self.older.is_none_or(|edge| row.cursor() >= edge))
+    }
+
+    fn needs_older(&self) -> bool {
+        self.has_older() && self.fresh_rows() < self.index() + MARGIN
     }
 
     pub fn index(&self) -> usize {
@@ -141,12 +163,12 @@ impl<T: Listed + Clone> List<T> {
             if self.has_newer() || self.loading.is_some() {
                 self.reload();
             }
-        } else if motion == Motion::Last && self.reversible && self.has_older() {
+        } else if motion == Motion::Last && self.reach == Reach::BothWays && self.has_older() {
             self.anchor = Anchor::Oldest;
             self.reload();
         } else if let Some(row) = self.rows.get(target) {
             if self.anchor == Anchor::Oldest {
-                self.loading = None;
+                (self.loading, self.loaded) = (None, true);
             }
             self.anchor = Anchor::Row(row.cursor());
         }
@@ -160,12 +182,13 @@ impl<T: Listed + Clone> List<T> {
 
     /// For another list altogether.
     pub fn clear(&mut self) {
-        *self = Self { tickets: self.tickets, reversible: self.reversible, ..Self::default() };
+        *self = Self { tickets: self.tickets, ..Self::new(self.reach) };
     }
 
     fn reload(&mut self) {
         self.loading = None;
         self.error = None;
+        self.loaded = false;
         self.stale = true;
     }
 
@@ -177,10 +200,8 @@ impl<T: Listed + Clone> List<T> {
 
     /// There may be rows from `cursor` on that only the server can match against the filter.
     pub fn expect_from(&mut self, cursor: Cursor) {
-        if self.loading.is_some() {
-            self.stale = true;
-        } else if self.rows.first().is_none_or(|newest| newest.cursor() < cursor) {
-            self.newer.get_or_insert(just_below(cursor));
+        if self.rows.first().is_none_or(|newest| newest.cursor() < cursor) {
+            self.expected = Some(self.expected.map_or(cursor, |earlier| earlier.min(cursor)));
         }
     }
 
@@ -189,16 +210,19 @@ impl<T: Listed + Clone> List<T> {
         if self.loading.is_some() || self.error.is_some() {
             return None;
         }
+        self.newer = self.newer.or(self.expected.take().map(just_below));
         let index = self.index();
         let (order, cursor, replaces) = match self.anchor {
             Anchor::Oldest if self.stale => (Order::Oldest, None, true),
-            Anchor::Row(_) if self.stale && self.reversible => {
+            // A search gets to its end, however many gaps there are meanwhile.
+            _ if self.loaded && self.needs_older() => (Order::Newest, self.older, false),
+            Anchor::Row(_) if self.stale && self.reach == Reach::BothWays => {
                 (Order::Newest, self.rows.get(index.saturating_sub(MARGIN)).map(just_above), true)
             }
             // A list that only starts at its top stays as it is for a reader who is far down.
             _ if self.stale && index < PAGE / 2 => (Order::Newest, None, true),
             _ if self.has_newer() && index < MARGIN => (Order::Oldest, self.newer, false),
-            _ if self.has_older() && self.rows.len() - index < MARGIN => (Order::Newest, self.older, false),
+
             _ => return None,
         };
         self.stale &= !replaces;
@@ -221,18 +245,29 @@ impl<T: Listed + Clone> List<T> {
                 return;
             }
         };
-        if load.replaces {
+        if !self.loaded {
             self.rows.clear();
-            (self.newer, self.older) = (load.cursor.map(just_below), None);
+            self.older = None;
+        }
+        if load.replaces {
+            self.newer = load.cursor.map(just_below);
         }
         match load.order {
-            Order::Newest => self.older = page.next,
+            Order::Newest => {
+                let is_above =
+                    |row: &T| !load.replaces && load.cursor.is_some_and(|start| row.cursor() >= start);
+                self.rows.retain(|row| is_above(row) || page.next.is_some_and(|end| row.cursor() < end));
+                self.older = page.next;
+            }
             Order::Oldest => self.newer = page.next,
         }
-        self.loaded = true;
+        let is_first_page = !std::mem::replace(&mut self.loaded, true);
         page.items.into_iter().for_each(|row| self.put(row));
-        if self.anchor == Anchor::Oldest {
+        if self.anchor == Anchor::Oldest || (is_first_page && !self.follows()) {
             self.hold();
+        }
+        if !self.needs_older() {
+            self.rows.truncate(self.fresh_rows());
         }
         let overtaking = std::mem::take(&mut self.overtaking);
         self.patch(overtaking.into_values(), matches);
@@ -269,13 +304,13 @@ impl<T: Listed + Clone> List<T> {
 
     /// Drops the rows furthest from the selection. A page asked for past a moved edge would leave a hole.
     fn trim(&mut self) {
-        if self.rows.len() <= MOST_ROWS || !self.reversible {
+        if self.rows.len() <= MOST_ROWS || self.reach == Reach::Downwards {
             return;
         }
         let first = self.index().saturating_sub(MOST_ROWS / 2).min(self.rows.len() - MOST_ROWS);
         if first + MOST_ROWS < self.rows.len() {
             self.rows.truncate(first + MOST_ROWS);
-            self.older = self.rows.last().map(Listed::cursor);
+            self.older = self.older.max(self.rows.last().map(Listed::cursor));
             self.loading.take_if(|load| !load.replaces && load.order == Order::Newest);
         }
         if first > 0 {

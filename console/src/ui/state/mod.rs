@@ -20,7 +20,7 @@ pub use dialog::{Bulk, Dialog, Field, Prompt, Replay};
 pub use document::Document;
 use fetched::Fetched;
 pub use link::{Clock, Link};
-pub use list::{List, Load, PAGE};
+pub use list::{List, Load, PAGE, Reach};
 pub use motion::Motion;
 use query::Query;
 use ratatui::layout::Size;
@@ -127,8 +127,11 @@ pub struct State {
     pub events: List<Event>,
     pub event_query: Query<EventFilter>,
     pub marked_events: BTreeSet<EventId>,
-    /// The overview's own list, which has no filter.
+    /// What a tall terminal shows under the overview, a destination or a source.
     pub latest: List<Delivery>,
+    pub latest_to: Option<Name>,
+    pub latest_events: List<Event>,
+    pub latest_from: Option<Name>,
     pub ledger: List<LedgerEntry>,
     pub ledger_of: Option<Name>,
     pub refusals: List<Refusal>,
@@ -151,9 +154,10 @@ impl State {
         Self {
             url: url.to_owned(),
             tour: demo.then(Tour::default),
-            deliveries: List::reversible(),
-            events: List::reversible(),
-            latest: List::reversible(),
+            deliveries: List::new(Reach::BothWays),
+            events: List::new(Reach::BothWays),
+            latest: List::new(Reach::FirstPage),
+            latest_events: List::new(Reach::FirstPage),
             ..Self::default()
         }
     }

@@ -1,7 +1,7 @@
 //! What is typed after `/`: words to look for, and terms such as `to:crm`.
 
 use switchboard_shared::{
-    ParseError, Period, Timestamp,
+    Name, ParseError, Period, Timestamp,
     model::{Delivery, DeliveryFilter, EventFilter},
 };
 
@@ -66,6 +66,10 @@ pub fn toggle_status(text: &str, term: &str) -> String {
     words.join(" ")
 }
 
+pub fn goes_to(destination: &Option<Name>, delivery: &Delivery) -> bool {
+    destination.as_ref().is_none_or(|name| *name == delivery.destination)
+}
+
 /// Whether the server would list a delivery that has just changed.
 pub fn matches(filter: &DeliveryFilter, delivery: &Delivery) -> bool {
     let has_text = |text: &String| {
@@ -82,7 +86,7 @@ pub fn matches(filter: &DeliveryFilter, delivery: &Delivery) -> bool {
             .is_ok_and(|pattern| pattern.is_match(delivery.event_type.as_bytes()))
     };
     filter.status.is_none_or(|status| status == delivery.status)
-        && filter.destination.as_ref().is_none_or(|name| *name == delivery.destination)
+        && goes_to(&filter.destination, delivery)
         && filter.source.as_ref().is_none_or(|name| *name == delivery.source)
         && filter.since.is_none_or(|since| delivery.received_at >= since)
         && filter.until.is_none_or(|until| delivery.received_at < until)

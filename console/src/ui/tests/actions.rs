@@ -52,6 +52,15 @@ fn a_delivered_one_is_resent_only_after_a_yes() {
 }
 
 #[test]
+fn a_cancel_names_its_delivery_and_keeps_to_it() {
+    let mut console = Console::connected(fixture::many(1, |_| true), SMALL);
+    console.press("2x").shows("CRM will not get shop orders/paid");
+    console.change(vec![fixture::delivery(0, "code push", "crm", "x")]);
+    let cancel = format!("/deliveries/{}/cancel {{}}", console.server.deliveries[0].id);
+    assert_eq!(console.press("y").posts(), [cancel]);
+}
+
+#[test]
 fn a_job_shows_its_count_then_its_progress_and_its_end() {
     let mut console = Console::connected(fixture::many(2500, |age| age % 2 == 0), SMALL);
     console.press("2").slow = true;

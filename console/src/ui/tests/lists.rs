@@ -73,6 +73,30 @@ fn a_filter_searches_past_empty_pages() {
 }
 
 #[test]
+fn a_search_ends_and_keeps_its_rows_while_gaps_keep_coming() {
+    let mut console = listing(fixture::many(3500, |age| age % 1700 == 0));
+    console.slow = true;
+    console.press("f");
+    let mut seen = Vec::new();
+    for _ in 0..12 {
+        console.answer_poll(|changes| changes.gap = true);
+        console.answer_one();
+        seen.push(ages(&console).len());
+    }
+    assert!(seen.is_sorted(), "{seen:?}");
+    assert_eq!(ages(&console), [1700, 3400]);
+}
+
+#[test]
+fn a_glance_at_a_quiet_destination_does_not_search_the_whole_list() {
+    let mut console = Console::connected(fixture::many(3500, |_| false), LARGE);
+    console.press("4").shows("None lately.");
+    assert_eq!(console.asked.iter().filter(|asked| asked.contains("destination=accounting")).count(), 1);
+    console.change(vec![fixture::delivery(0, "shop just/now", "accounting", "+")]);
+    console.shows("just/now");
+}
+
+#[test]
 fn rows_enter_and_leave_a_filter_but_the_selected_one_stays() {
     let mut console = listing(fixture::many(9, |age| age % 3 == 0));
     console.press("fr");

@@ -95,7 +95,13 @@ impl Console {
     }
 
     fn answer_all(&mut self) {
-        while let Some(request) = self.unanswered.pop_front() {
+        while !self.unanswered.is_empty() {
+            self.answer_one();
+        }
+    }
+
+    fn answer_one(&mut self) {
+        if let Some(request) = self.unanswered.pop_front() {
             let answer = self.server.answer(call(&request));
             self.send((request.reply)(answer));
         }

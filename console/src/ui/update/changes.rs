@@ -107,6 +107,7 @@ impl Step<'_> {
         state.deliveries.recover(before.is_none());
         state.latest.recover(before.is_none());
         state.events.recover(before.is_none());
+        state.latest_events.recover(before.is_none());
     }
 
     fn patch_details(&mut self, gap: bool, events: &[Event], deliveries: &[Delivery]) {
@@ -125,6 +126,10 @@ impl Step<'_> {
         if !unfiltered {
             events.iter().for_each(|event| self.state.events.expect_from(event.cursor()));
         }
+        let from = &self.state.latest_from;
+        self.state
+            .latest_events
+            .patch(events.iter().cloned(), |event| Some(Some(&event.source) == from.as_ref()));
         self.state.events.patch(events, |_| unfiltered.then_some(true));
     }
 
@@ -139,7 +144,7 @@ impl Step<'_> {
             state.pulses.push(Pulse { source, destination, since: now });
         }
         state.pulsed = deliveries.iter().map(|delivery| delivery.id).max().max(newest);
-        state.latest.patch(deliveries.iter().cloned(), |_| Some(true));
+        state.latest.patch(deliveries.iter().cloned(), |each| Some(query::goes_to(&state.latest_to, each)));
         state.deliveries.patch(deliveries, |each| Some(query::matches(&state.delivery_query.filter, each)));
     }
 }

@@ -1,5 +1,7 @@
 //! Asks for whatever the panels in view are missing, and for nothing else.
 
+use std::mem;
+
 use bytes::Bytes;
 use switchboard_shared::{
     DeliveryId, EventId,
@@ -35,20 +37,45 @@ impl Step<'_> {
                     });
                 }
             }
-            (None, Screen::Overview) => {
-                if layout::overview(self.state).2.is_some()
-                    && let Some(load) = self.state.latest.next_load()
-                {
-                    self.ask(&deliveries(load, DeliveryFilter::default()), move |page| {
-                        Loaded::Latest(load, page)
-                    });
-                }
-            }
+            (None, Screen::Overview) => self.load_latest_deliveries(),
             (None, Screen::Deliveries) => self.load_deliveries(),
             (None, Screen::Events) => self.load_events(),
-            (None, Screen::Destinations) => self.load_ledger(),
-            (None, Screen::Sources) => {}
+            (None, Screen::Destinations) => {
+                self.load_ledger();
+                self.load_latest_deliveries();
+            }
+            (None, Screen::Sources) => self.load_latest_events(),
             (None, Screen::Server) => self.load_refusals_and_actions(),
+        }
+    }
+
+    fn load_latest_deliveries(&mut self) {
+        if layout::latest(self.state).is_none() {
+            return;
+        }
+        let selected =
+            self.state.selected_destination().filter(|_| self.state.screen == Screen::Destinations);
+        let destination = selected.map(|destination| destination.name.clone());
+        if mem::replace(&mut self.state.latest_to, destination.clone()) != destination {
+            self.state.latest.clear();
+        }
+        if let Some(load) = self.state.latest.next_load() {
+            let request = deliveries(load, DeliveryFilter { destination, ..Default::default() });
+            self.ask(&request, move |page| Loaded::Latest(load, page));
+        }
+    }
+
+    fn load_latest_events(&mut self) {
+        if layout::latest(self.state).is_none() {
+            return;
+        }
+        let source = self.state.selected_source().map(|source| source.name.clone());
+        if mem::replace(&mut self.state.latest_from, source.clone()) != source {
+            self.state.latest_events.clear();
+        }
+        if let Some(load) = self.state.latest_events.next_load() {
+            let request = events(load, EventFilter { source, ..Default::default() });
+            self.ask(&request, move |page| Loaded::LatestEvents(load, page));
         }
     }
 
@@ -76,8 +103,7 @@ impl Step<'_> {
 
     fn load_events(&mut self) {
         if let Some(load) = self.state.events.next_load() {
-            let filter = self.state.event_query.filter.clone();
-            let request = ListEvents { filter, order: Some(load.order), cursor: load.cursor, limit: LIMIT };
+            let request = events(load, self.state.event_query.filter.clone());
             self.ask(&request, move |page| Loaded::Events(load, page));
         }
         if let Some(event) = self.state.events.selected() {
@@ -134,7 +160,13 @@ impl Step<'_> {
             Loaded::Deliveries(load, page) => state
                 .deliveries
                 .fill(load, worded(page), |each| Some(query::matches(&state.delivery_query.filter, each))),
-            Loaded::Latest(load, page) => state.latest.fill(load, worded(page), |_| Some(true)),
+            Loaded::Latest(load, page) => {
+                state.latest.fill(load, worded(page), |each| Some(query::goes_to(&state.latest_to, each)))
+            }
+            Loaded::LatestEvents(load, page) => {
+                let from = state.latest_from.as_ref();
+                state.latest_events.fill(load, worded(page), |event| Some(Some(&event.source) == from));
+            }
             Loaded::Events(load, page) => {
                 let unfiltered = state.event_query.filter == EventFilter::default();
                 state.events.fill(load, worded(page), |_| unfiltered.then_some(true));
@@ -158,6 +190,10 @@ impl Step<'_> {
 
 fn deliveries(load: Load, filter: DeliveryFilter) -> ListDeliveries {
     ListDeliveries { filter, order: Some(load.order), cursor: load.cursor, limit: LIMIT }
+}
+
+fn events(load: Load, filter: EventFilter) -> ListEvents {
+    ListEvents { filter, order: Some(load.order), cursor: load.cursor, limit: LIMIT }
 }
 
 fn worded<T>(answer: Answer<T>) -> Result<T, String> {

@@ -86,6 +86,18 @@ impl Step<'_> {
 
     pub(super) fn cancel(&mut self) {
         self.hold_selection();
+        if let Some(delivery) = self.state.selected_delivery().filter(|_| self.state.marks() == 0) {
+            let (to, cancel) = (text::title(&delivery.destination), CancelDelivery { id: delivery.id });
+            let warning = format!(
+                "{to} will not get {} {}, unless it is resent.",
+                delivery.source, delivery.event_type
+            );
+            return self.confirm(
+                "Cancel this delivery?".to_owned(),
+                &warning,
+                Request::json(&cancel, Message::Done),
+            );
+        }
         let requests = self.chosen_deliveries().into_iter().map(|id| CancelDelivery { id });
         self.for_each("Cancelling", "Cancelled", requests.collect());
     }

@@ -16,10 +16,7 @@ use super::{
 };
 use crate::{
     text,
-    ui::{
-        layout,
-        state::{Screen, State},
-    },
+    ui::{layout, state::State},
 };
 
 pub const NONE_YET: &str =
@@ -36,6 +33,17 @@ pub fn draw(buffer: &mut Buffer, state: &State) {
     tries::draw(buffer, details, state);
 }
 
+pub fn draw_latest(buffer: &mut Buffer, state: &State, title: &str, empty: &str) {
+    if let Some(area) = layout::latest(state) {
+        draw_list(
+            buffer,
+            area,
+            state,
+            ListPanel { list: &state.latest, title: line(title, PLAIN), focused: false, empty },
+        );
+    }
+}
+
 /// A list's title with its filter, and what to say if it is empty.
 pub fn titled(name: &str, state: &State, none_yet: &'static str) -> (Text, &'static str) {
     match state.filter_text() {
@@ -47,17 +55,18 @@ pub fn titled(name: &str, state: &State, none_yet: &'static str) -> (Text, &'sta
     }
 }
 
-pub fn draw_list(buffer: &mut Buffer, area: Rect, state: &State, panel: ListPanel<Delivery>) {
+fn draw_list(buffer: &mut Buffer, area: Rect, state: &State, panel: ListPanel<Delivery>) {
     let marks_width = if area.width >= 110 { 14 } else { 7 };
     let columns = [
         Column::number("AGE", 3),
         Column::share("EVENT", 1),
-        Column::share("SENDER'S ID", 1).from(130),
+        Column::share("SENDER'S ID", 1).from(125),
         Column::fixed("TO", name_width(state, area.width / 6)),
         Column::fixed("TRIES", marks_width),
         ANSWER.from(72),
         NEXT,
     ];
+    let focused = panel.focused;
     panel.draw(buffer, area, state, columns, |delivery| {
         let cells = [
             line(text::age(state.as_of().since(delivery.received_at)), MUTED),
@@ -68,7 +77,7 @@ pub fn draw_list(buffer: &mut Buffer, area: Rect, state: &State, panel: ListPane
             last_answer(delivery),
             next(delivery, state),
         ];
-        (state.screen == Screen::Deliveries && state.marked_deliveries.contains(&delivery.id), cells)
+        (focused && state.marked_deliveries.contains(&delivery.id), cells)
     });
 }
 
@@ -115,9 +124,10 @@ pub fn outcome_style(tried: &Try) -> ratatui::style::Style {
 pub fn last_answer(delivery: &Delivery) -> Text {
     let Some(tried) = &delivery.last_try else { return Text::default() };
     let (verdict, took) = (text::verdict(tried), text::millis(tried.took_ms));
-    let took = match 13usize.checked_sub(verdict.len()).filter(|&room| room > took.len()) {
-        Some(room) => format!("{took:>room$}"),
-        None => String::new(),
+    let took = match verdict.len() {
+        ..=3 => format!(" {took:>6}"),
+        4..=7 => format!(" {took}"),
+        _ => String::new(),
     };
     vec![span(verdict, outcome_style(tried)), span(took, MUTED)].into()
 }

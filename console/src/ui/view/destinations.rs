@@ -31,6 +31,8 @@ pub fn draw(buffer: &mut Buffer, state: &State, overview: &Overview) {
         let inside = parts::panel(buffer, below, "", "");
         return parts::centred(buffer, inside, "There are no destinations. `a` adds one.");
     };
+    let title = format!("Latest deliveries to {}", text::title(&destination.name));
+    deliveries::draw_latest(buffer, state, &title, "None lately.");
     let Target::Simulated { applied, repeats, .. } = destination.target else {
         return draw_settings(buffer, below, state, overview, destination);
     };
@@ -61,13 +63,13 @@ fn draw_table(buffer: &mut Buffer, area: Rect, state: &State, overview: &Overvie
     let (selected, count, height) =
         (state.destination_index(), overview.destinations.len(), layout::rows_in(area));
     let inside = parts::panel(buffer, area, "Destinations", parts::place_among(selected, count, height));
-    let trend = (area.width / 3).saturating_sub(18).max(1);
+    let trend = (area.width / 2).saturating_sub(32).clamp(1, 60);
     let columns = [
         Column::share("NAME", 1),
         Column::fixed("STATE", 12),
         Column::fixed("ACTIVITY", trend).from(76),
         Column::number("RATE", 9),
-        Column::number("DELIVERED", 11).from(110),
+        Column::number("DELIVERED", 11).from(130),
         Column::number("WAITING", 7),
         Column::number("OLDEST", 6).from(76),
         Column::number("FAILED", 6),
@@ -171,7 +173,7 @@ fn policy(policy: &Policy) -> String {
     let rate = rate.map(|rate| format!(", at most {rate}")).unwrap_or_default();
     let tries = text::count(retry.tries().into(), "try");
     format!(
-        "{retry}: {tries} of {timeout}, {concurrency} at once{rate}{}",
+        "{retry}, {tries}\n{timeout} timeout, {concurrency} at once{rate}{}",
         if *ordered { ", in order" } else { "" }
     )
 }

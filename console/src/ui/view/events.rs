@@ -23,29 +23,7 @@ const NONE_YET: &str = "No events yet.\nPress `5` for the addresses to give your
 pub fn draw(buffer: &mut Buffer, state: &State) {
     let [list, details] = layout::list_and_details(state);
     let (title, empty) = deliveries::titled("Events", state, NONE_YET);
-    let columns = [
-        Column::number("AGE", 3),
-        Column::share("EVENT", 3),
-        Column::share("SENDER'S ID", 2).from(72),
-        Column::number("SIZE", 8),
-        Column::fixed(" DELIVERIES", 21),
-    ];
-    ListPanel { list: &state.events, title, focused: true, empty }.draw(
-        buffer,
-        list,
-        state,
-        columns,
-        |event| {
-            let cells = [
-                line(text::age(state.as_of().since(event.received_at)), MUTED),
-                deliveries::event(&event.source, &event.event_type),
-                line(&event.sender_id, MUTED),
-                line(if event.erased { "erased".to_owned() } else { text::size(event.size) }, MUTED),
-                joined([line(" ", PLAIN), outcome(event)], ""),
-            ];
-            (state.marked_events.contains(&event.id), cells)
-        },
-    );
+    draw_list(buffer, list, state, ListPanel { list: &state.events, title, focused: true, empty });
     let Some(event) = state.events.selected() else {
         let inside = parts::panel(buffer, details, "Its deliveries", "");
         return parts::centred(buffer, inside, "Where an event went shows here.");
@@ -63,6 +41,27 @@ pub fn draw(buffer: &mut Buffer, state: &State) {
         }
         None => parts::centred(buffer, inside, state.body.error(event.id).unwrap_or_default()),
     }
+}
+
+pub fn draw_list(buffer: &mut Buffer, area: Rect, state: &State, panel: ListPanel<Event>) {
+    let columns = [
+        Column::number("AGE", 3),
+        Column::share("EVENT", 3),
+        Column::share("SENDER'S ID", 2).from(72),
+        Column::number("SIZE", 8),
+        Column::fixed(" DELIVERIES", 21),
+    ];
+    let focused = panel.focused;
+    panel.draw(buffer, area, state, columns, |event| {
+        let cells = [
+            line(text::age(state.as_of().since(event.received_at)), MUTED),
+            deliveries::event(&event.source, &event.event_type),
+            line(&event.sender_id, MUTED),
+            line(if event.erased { "erased".to_owned() } else { text::size(event.size) }, MUTED),
+            joined([line(" ", PLAIN), outcome(event)], ""),
+        ];
+        (focused && state.marked_events.contains(&event.id), cells)
+    });
 }
 
 fn outcome(event: &Event) -> Text {

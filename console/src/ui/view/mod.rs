@@ -90,8 +90,7 @@ pub fn next_frame(state: &State) -> Duration {
         (Some(Topic::Delivery(_)), _) => state.selected_delivery().is_some_and(counts),
         (Some(Topic::Event(_)), _) | (None, Screen::Events) => state.selected_event().is_some_and(in_event),
         (None, Screen::Overview) if !state.pulses.is_empty() => return PULSE_FRAME,
-        (None, Screen::Overview) => layout::overview(state)
-            .2
+        (None, Screen::Overview | Screen::Destinations) => layout::latest(state)
             .is_some_and(|panel| state.latest.visible(layout::rows_in(panel)).any(counts)),
         (None, Screen::Deliveries) => state.deliveries.visible(layout::page_height(state)).any(counts),
         _ => false,

@@ -7,7 +7,7 @@ use super::{
     deliveries, flow,
     look::{BAD, GOOD, KEY, MUTED, PLAIN, WARNING},
     parts::{self, joined, line, padded},
-    table::{self, ListPanel},
+    table,
 };
 use crate::{
     text,
@@ -19,15 +19,11 @@ use crate::{
 };
 
 pub fn draw(buffer: &mut Buffer, state: &State, overview: &Overview) {
-    let (concerns_area, flow_area, latest_area) = layout::overview(state);
+    let [concerns_area, flow_area] = layout::overview(state);
     let spot = state.selected_spot();
     concerns(buffer, concerns_area, state, overview, spot.as_ref());
     flow::draw(buffer, flow_area, state, overview, spot);
-    if let Some(area) = latest_area {
-        let title = "Latest deliveries".into();
-        let panel = ListPanel { list: &state.latest, title, focused: false, empty: deliveries::NONE_YET };
-        deliveries::draw_list(buffer, area, state, panel);
-    }
+    deliveries::draw_latest(buffer, state, "Latest deliveries", deliveries::NONE_YET);
 }
 
 fn concerns(buffer: &mut Buffer, area: Rect, state: &State, overview: &Overview, spot: Option<&Spot>) {

@@ -4,9 +4,10 @@ use ratatui::{buffer::Buffer, layout::Rect};
 use switchboard_shared::model::{Overview, SourceStatus};
 
 use super::{
+    events,
     look::{ACCENT, MUTED, PLAIN, STRONG, WARNING},
     parts::{self, Facts, joined, keyed, line, padded, tally},
-    table::{self, Column, Marker},
+    table::{self, Column, ListPanel, Marker},
 };
 use crate::{
     sender, text,
@@ -20,6 +21,17 @@ pub fn draw(buffer: &mut Buffer, state: &State, overview: &Overview) {
     let [list, below] = layout::table_and_details(state);
     draw_table(buffer, list, state, overview);
     let Some(source) = state.selected_source() else { return };
+    if let Some(area) = layout::latest(state) {
+        let title = format!("Latest events from {}", text::title(&source.name)).into();
+        let empty =
+            if source.scheme.is_some() { "None lately. `t` sends a signed sample." } else { "None lately." };
+        events::draw_list(
+            buffer,
+            area,
+            state,
+            ListPanel { list: &state.latest_events, title, focused: false, empty },
+        );
+    }
     let [settings, beside] = if layout::is_wide(state) { layout::halves(below) } else { [below, Rect::ZERO] };
     let inside = padded(parts::panel(buffer, settings, text::title(&source.name), tool(source)));
     let mut facts = Facts::new(inside);

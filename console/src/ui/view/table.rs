@@ -56,7 +56,7 @@ pub fn draw<const N: usize>(
     let fits = |column: &Column| column.from <= area.width;
     let cells = Rect { x: area.x + 2, width: area.width.saturating_sub(3), ..area };
     let widths = columns.into_iter().filter(fits).map(|column| column.width);
-    let places = Layout::horizontal(widths).spacing(if area.width >= 110 { 2 } else { 1 }).split(cells);
+    let places = Layout::horizontal(widths).spacing(if area.width >= 95 { 2 } else { 1 }).split(cells);
     let titles = (Marker::default(), columns.map(|column| line(column.title, MUTED)));
     for (row, (marker, texts)) in area.rows().zip(std::iter::once(titles).chain(rows)) {
         let shown = columns.into_iter().zip(texts).filter(|(column, _)| fits(column));
