@@ -41,7 +41,14 @@ impl Headers {
         self.0.split_terminator('\n').find_map(|line| line.strip_prefix(name)?.strip_prefix(':'))
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+    /// The headers whose names `keep` accepts.
+    pub fn filtered(&self, keep: impl Fn(&str) -> bool) -> Self {
+        let mut kept = String::with_capacity(self.0.len());
+        kept.extend(self.0.split_inclusive('\n').filter(|line| line.split(':').next().is_some_and(&keep)));
+        Self(kept)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> + Clone {
         self.0.split_terminator('\n').filter_map(|line| line.split_once(':'))
     }
 }

@@ -9,9 +9,10 @@ const MIB: usize = 1024 * KIB;
 pub const BODY_BYTES: usize = 25 * MIB;
 /// All headers of one webhook together.
 pub const HEADER_BYTES: usize = 32 * KIB;
-/// How long an upload may stay silent, and how long it may take in all.
+/// How long an upload may stay silent.
 pub const UPLOAD_SILENCE: Duration = Duration::from_secs(5);
-pub const UPLOAD_TIME: Duration = Duration::from_secs(60);
+/// The average that an upload has to keep up after that time, in bytes a second.
+pub const UPLOAD_RATE: usize = 128 * KIB;
 /// A sender's id. A longer one is refused, since cutting it could merge two events.
 pub const SENDER_ID_BYTES: usize = 512;
 /// An event's type. A longer one is cut.

@@ -1,0 +1,200 @@
+//! Showing, planning and applying a config.
+
+use std::collections::BTreeMap;
+
+use switchboard_shared::{
+    Name,
+    api::{ApiError, ApplyConfig, ErrorCode},
+    archive::Kept,
+    config::{Config, DestinationConfig, Problem, SourceConfig},
+    model::{Applied, CurrentConfig, DeliveryFilter, DeliveryStatus, Impact, Order, Plan, Stranded, Task},
+};
+
+use crate::{
+    Hub,
+    error::{Result, refuse, suggestion},
+    routing::{Payload, Router, Subject},
+    setup,
+    store::Span,
+};
+
+const EVENTS_CHECKED: usize = 500;
+const BYTES_CHECKED: usize = 8 << 20;
+
+/// What stops a plan from being applied.
+pub fn check_apply(apply: &ApplyConfig, version: u64, stranded: &[Stranded]) -> Result<(), ApiError> {
+    if apply.version.is_some_and(|planned| planned != version) {
+        return Err(ErrorCode::StalePlan.because(
+            "Someone changed the config after this plan was made. Nothing was changed; plan again.",
+        ));
+    }
+    if stranded.is_empty() || apply.discard_waiting {
+        return Ok(());
+    }
+    let counts: Vec<_> = stranded.iter().map(|it| format!("{} for {}", it.waiting, it.destination)).collect();
+    Err(ErrorCode::WouldDiscard.because(format!(
+        "Waiting deliveries would have nowhere to go: {}. Nothing was changed; let them finish, or apply with --discard-waiting.",
+        counts.join(", ")
+    )))
+}
+
+impl Hub {
+    pub(super) fn current_config(&self) -> CurrentConfig {
+        let settings = &self.rules.settings;
+        CurrentConfig { version: settings.config_version, config: setup::masked(&settings.config) }
+    }
+
+    pub(super) fn source_config(&self, name: &Name) -> Result<&SourceConfig> {
+        look_up("source", name, &self.rules.settings.config.sources)
+    }
+
+    pub(super) fn destination_config(&self, name: &Name) -> Result<&DestinationConfig> {
+        look_up("destination", name, &self.rules.settings.config.destinations)
+    }
+
+    pub(super) fn check_receives(&self, name: &Name) -> Result<()> {
+        match self.destination_config(name)?.receives() {
+            true => Ok(()),
+            false => refuse(ErrorCode::Conflict, format!("{name} has no address yet. Give it one first.")),
+        }
+    }
+
+    /// Fills in the secrets, and refuses a config that cannot work.
+    pub(super) fn resolve(&mut self, mut config: Config) -> Result<Config> {
+        setup::fill_secrets(&mut config, &self.rules.settings.config, &mut self.random);
+        let mut problems = setup::problems(&config, self.host.allow_private);
+        problems.extend(self.moves_between_hubs(&config));
+        if problems.is_empty() { Ok(config) } else { Err(ApiError::invalid_config(problems).into()) }
+    }
+
+    /// With another key, a repeat would go to another hub than its first copy, and be stored again.
+    fn moves_between_hubs(&self, config: &Config) -> Vec<Problem> {
+        let moves = |(name, source): &(&Name, &SourceConfig)| {
+            let held = self.tally.sources.get(*name).filter(|tally| tally.received > 0);
+            self.host.hubs > 1 && held.is_some_and(|tally| tally.placed_by != source.key)
+        };
+        let problem = |(name, _): (&Name, _)| Problem {
+            path: vec!["sources".into(), name.to_string(), "key".into()],
+            message: format!(
+                "With several hubs, events are placed by their key, so it cannot change once {name} has events. \
+                 Keep it as it was, or add a source under a new name."
+            ),
+        };
+        config.sources.iter().filter(moves).map(problem).collect()
+    }
+
+    fn stranded_by(&self, config: &Config) -> Vec<Stranded> {
+        let is_cut_off =
+            |name: &&Name| !config.destinations.get(*name).is_some_and(DestinationConfig::receives);
+        let stranded = |name: &Name| Stranded {
+            destination: name.clone(),
+            waiting: self.tally.deliveries(Some(name)).waiting,
+        };
+        self.rules.destinations.keys().filter(is_cut_off).map(stranded).filter(|it| it.waiting > 0).collect()
+    }
+
+    pub(super) fn plan(&mut self, given: Config) -> Result<Plan> {
+        let config = self.resolve(given.clone())?;
+        let settings = &self.rules.settings;
+        let changes = setup::changes(&settings.config, &config);
+        let (events_checked, impact) =
+            if changes.is_empty() { Default::default() } else { self.impact_of(&config)? };
+        Ok(Plan {
+            version: settings.config_version,
+            changes,
+            warnings: setup::warnings(&given, settings),
+            events_checked,
+            impact,
+            stranded: self.stranded_by(&config),
+        })
+    }
+
+    /// Runs the old and the new routes over recent events.
+    fn impact_of(&self, config: &Config) -> Result<(u64, Vec<Impact>)> {
+        let router = Router::new(config);
+        let mut impacts = BTreeMap::new();
+        let (mut checked, mut bytes) = (0, 0);
+        let recent = self.store.events(Span::all(Order::Newest), EVENTS_CHECKED)?;
+        for event in recent.iter().filter(|event| event.kept == Kept::Whole) {
+            if bytes > BYTES_CHECKED {
+                break;
+            }
+            (checked, bytes) = (checked + 1, bytes + event.size);
+            let content = self.store.content(event)?;
+            let subject = Subject::of(event, &content);
+            let is_heard = event.source.is_built_in_source() || config.sources.contains_key(&event.source);
+            let before = if self.rules.has_source(&event.source) || event.source.is_built_in_source() {
+                self.rules.router.route(&subject)
+            } else {
+                Vec::new()
+            };
+            let after = if is_heard { router.route(&subject) } else { Vec::new() };
+            let mut note = |name: &Name, change: &dyn Fn(&mut Impact)| {
+                let empty =
+                    || Impact { destination: name.clone(), gained: 0, lost: 0, errors: 0, first_error: None };
+                change(impacts.entry(name.clone()).or_insert_with(empty));
+            };
+            for routed in &after {
+                if let Payload::Broken(cause) = &routed.payload {
+                    note(&routed.destination, &|impact| {
+                        impact.errors += 1;
+                        impact.first_error.get_or_insert_with(|| cause.clone());
+                    });
+                } else if before.iter().all(|old| old.destination != routed.destination) {
+                    note(&routed.destination, &|impact| impact.gained += 1);
+                }
+            }
+            for old in before.iter().filter(|old| after.iter().all(|new| new.destination != old.destination))
+            {
+                note(&old.destination, &|impact| impact.lost += 1);
+            }
+        }
+        Ok((checked, impacts.into_values().collect()))
+    }
+
+    pub(super) fn apply(&mut self, apply: ApplyConfig) -> Result<Applied> {
+        let config = self.resolve(apply.config.clone())?;
+        let stranded = self.stranded_by(&config);
+        check_apply(&apply, self.rules.settings.config_version, &stranded)?;
+        let changes = setup::changes(&self.rules.settings.config, &config);
+        // With several hubs, the others may hold what this one does not.
+        let cut_off = self.rules.destinations.keys().filter(|name| {
+            let is_cut_off = !config.destinations.get(*name).is_some_and(DestinationConfig::receives);
+            apply.discard_waiting
+                && is_cut_off
+                && (self.host.hubs > 1 || stranded.iter().any(|it| it.destination == **name))
+        });
+        let discarded: Vec<_> = cut_off.cloned().collect();
+        if self.change_settings(|settings| settings.config = config)? {
+            let summary: Vec<_> = changes.iter().take(10).map(|change| change.subject.as_str()).collect();
+            let more = if changes.len() > summary.len() { ", and more" } else { "" };
+            self.log(format!(
+                "Applied config version {}: {}{more}.",
+                self.rules.settings.config_version,
+                summary.join("; ")
+            ))?;
+        }
+        let discard = |name: Name| {
+            let (status, destination) = (Some(DeliveryStatus::Waiting), Some(name));
+            self.start_job(
+                Task::Cancel { filter: DeliveryFilter { status, destination, ..Default::default() } },
+                None,
+                None,
+            )
+        };
+        let jobs = discarded.into_iter().map(discard).collect::<Result<_>>()?;
+        Ok(Applied { version: self.rules.settings.config_version, changes, jobs })
+    }
+}
+
+fn look_up<'a, T>(what: &str, name: &Name, all: &'a BTreeMap<Name, T>) -> Result<&'a T> {
+    all.get(name).map_or_else(
+        || {
+            refuse(
+                ErrorCode::NotFound,
+                format!("There is no {what} {name}{}", suggestion(name, all.keys().map(|name| &**name))),
+            )
+        },
+        Ok,
+    )
+}

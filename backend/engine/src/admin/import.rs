@@ -1,0 +1,221 @@
+//! Merging an export into this server. Importing the same frames again changes nothing.
+
+use bytes::Bytes;
+use switchboard_shared::{
+    EventId, HubNumber, Serial, Timestamp,
+    api::ErrorCode,
+    archive::{ArchivedDelivery, ArchivedEvent, Imported, Kept, Record, Setup},
+    limits,
+    model::{DeliveryStatus, Outcome, Pause},
+};
+
+use crate::{
+    Hub,
+    error::{Result, refuse},
+    routing::Subject,
+    store::{Body, DeliveryRow, EventRow},
+};
+
+impl Hub {
+    /// Every hub is given every frame, hub 0 first, and takes the events that belong to it.
+    pub(super) fn import(&mut self, mut frames: Bytes) -> Result<Imported> {
+        let mut imported = Imported::default();
+        let unreadable =
+            |error| ErrorCode::BadRequest.because(format!("Nothing of this call was imported: {error}."));
+        while let Some((record, body)) = Record::take(&mut frames).map_err(unreadable)? {
+            match record {
+                Record::Setup(setup) if self.host.is_leader() => self.import_setup(*setup)?,
+                Record::Event(event) => self.import_event(*event, body, &mut imported)?,
+                _ => {}
+            }
+        }
+        self.tally.must_save();
+        self.changes.invalidate();
+        self.watch_storage()?;
+        Ok(imported)
+    }
+
+    /// It replaces a new server's set-up, and is laid over one that people have made.
+    fn import_setup(&mut self, Setup { mut config, modes, overlaps }: Setup) -> Result<()> {
+        let paused: Vec<_> = config.destinations.keys().cloned().collect();
+        let present = self.rules.settings.clone();
+        if present.config_version > 1 || self.tally.has_received_events() {
+            for (name, source) in present.config.sources {
+                config.sources.entry(name).or_insert(source);
+            }
+            for (name, destination) in present.config.destinations {
+                config.destinations.entry(name).or_insert(destination);
+            }
+            for mut route in present.config.routes {
+                // What the export's destinations get is for its routes to say.
+                route.to.retain(|name| !paused.contains(name));
+                config.routes.extend((!route.to.is_empty()).then_some(route));
+            }
+        }
+        let config = self.resolve(config)?;
+        self.change_settings(|settings| {
+            settings.config = config;
+            settings.modes.extend(modes);
+            settings.overlaps.extend(overlaps);
+            settings.pauses.extend(paused.into_iter().map(|name| (name, Pause::Import)));
+        })?;
+        self.log("Began an import, and paused its destinations.".into())
+    }
+
+    fn import_event(&mut self, archived: ArchivedEvent, body: Bytes, imported: &mut Imported) -> Result<()> {
+        let ArchivedEvent {
+            id,
+            source,
+            sender_id,
+            event_type,
+            key,
+            received_at,
+            size,
+            kept,
+            headers,
+            deliveries,
+        } = archived;
+        if sender_id.len() > limits::SENDER_ID_BYTES
+            || headers.as_text().len() > 2 * limits::HEADER_BYTES
+            || size > limits::BODY_BYTES as u64
+        {
+            return refuse(
+                ErrorCode::BadRequest,
+                format!("{id} is larger than any event that a server stores. The export is damaged."),
+            );
+        }
+        // A repeat will be placed by today's key, whichever the event had when it came.
+        let todays_key =
+            || self.rules.sources.key_of(&Subject::new(&source, &event_type, &sender_id, &headers, &body));
+        let placed_by = if kept == Kept::Whole && self.host.hubs > 1 { todays_key() } else { key.clone() };
+        let home = self
+            .rules
+            .sources
+            .place(&source, placed_by.as_deref(), Some(&sender_id))
+            .unwrap_or(HubNumber::LEADER);
+        if home != self.host.hub {
+            return Ok(());
+        }
+        if let Some(present) = self.store.event_from(&source, &sender_id)? {
+            imported.merged += 1;
+            return self.merge_deliveries(&present, deliveries);
+        }
+        let id = self.free_id_near(id.0.max(Serial::first_at(received_at)))?;
+        let event =
+            EventRow { id, source, sender_id, event_type, key, received_at, size: size as usize, kept };
+        self.store.insert_event(
+            &event,
+            &headers,
+            &if kept == Kept::Whole { Body::new(body) } else { Body::default() },
+        )?;
+        self.note_event(&event);
+        self.tally.source(&event.source).stored -= u64::from(kept == Kept::IdOnly);
+        imported.added += 1;
+        deliveries
+            .into_iter()
+            .zip(1..)
+            .try_for_each(|(delivery, number)| self.import_delivery(&event, number, delivery))
+    }
+
+    /// An event keeps its place in time, and so its place among those with its key.
+    fn free_id_near(&mut self, serial: Serial) -> Result<EventId> {
+        let mut serial = serial.max(Serial::MIN.next(Timestamp::EPOCH, self.host.hub)).on(self.host.hub);
+        if serial.time() > self.now + limits::SENDER_ID_RETENTION {
+            return Ok(EventId(self.next_serial()));
+        }
+        while self.store.event(EventId(serial))?.is_some() {
+            serial = serial.next(Timestamp::EPOCH, self.host.hub);
+        }
+        self.last_serial = self.last_serial.max(serial);
+        Ok(EventId(serial))
+    }
+
+    /// Of two copies of a delivery, the one that has come further stands.
+    fn merge_deliveries(&mut self, event: &EventRow, archived: Vec<ArchivedDelivery>) -> Result<()> {
+        if event.kept != Kept::Whole {
+            return Ok(());
+        }
+        let present = self.store.deliveries_of(event.id)?;
+        let mut numbers = present.last().map_or(1, |last| last.id.number + 1)..;
+        for theirs in archived {
+            // If the sender gave the event to both servers, each made its own delivery of it.
+            let is_twin = |ours: &&DeliveryRow| {
+                !ours.replay && !theirs.replay && ours.destination == theirs.destination
+            };
+            let Some(ours) =
+                present.iter().find(|ours| ours.key == theirs.key).or_else(|| present.iter().find(is_twin))
+            else {
+                self.import_delivery(event, numbers.next().unwrap_or_default(), theirs)?;
+                continue;
+            };
+            let their_progress =
+                (theirs.status.is_finished(), theirs.tries.last().map_or(0, |last| last.number));
+            if !ours.status.is_finished() && ours.started.is_none() && their_progress > (false, ours.tries) {
+                self.forget_delivery_counts(ours)?;
+                self.store.delete_delivery(ours)?;
+                self.import_delivery(event, ours.id.number, theirs)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn forget_delivery_counts(&mut self, delivery: &DeliveryRow) -> Result<()> {
+        self.tally.uncount_delivery(delivery);
+        let line = self.store.ledger_line(delivery)?.unwrap_or_default();
+        let tally = self.tally.destination(&delivery.destination);
+        tally.applied = tally.applied.saturating_sub(line.applied_at.is_some().into());
+        tally.repeats = tally.repeats.saturating_sub(line.repeats.into());
+        Ok(())
+    }
+
+    fn import_delivery(&mut self, event: &EventRow, number: u32, archived: ArchivedDelivery) -> Result<()> {
+        let ArchivedDelivery {
+            destination,
+            key,
+            status,
+            due_at,
+            used,
+            tries,
+            replay,
+            misrouted,
+            note,
+            body,
+            ledger,
+        } = archived;
+        let mut delivery = DeliveryRow {
+            status,
+            used,
+            replay,
+            misrouted,
+            note,
+            ..DeliveryRow::new(event, number, destination, key)
+        };
+        delivery.used = delivery.used.min(u16::MAX.into());
+        if status == DeliveryStatus::Waiting {
+            self.enqueue(
+                &mut delivery,
+                due_at.unwrap_or(self.now).min(self.now + limits::SENDER_ID_RETENTION * 2),
+            )?;
+        }
+        self.store.insert_delivery(&delivery, body.as_deref())?;
+        let tally = self.tally.destination(&delivery.destination);
+        for ended in tries {
+            tally.tries += 1;
+            tally.failed_tries += u64::from(ended.outcome != Outcome::Delivered);
+            delivery.tries = ended.number.min(u32::MAX / 2);
+            self.store.push_try(&mut delivery, ended)?;
+        }
+        if delivery.tries > 0 || delivery.used > 0 {
+            self.store.update_delivery(&delivery)?;
+        }
+        if let Some(line) = ledger {
+            tally.applied += u64::from(line.applied_at.is_some());
+            tally.repeats += u64::from(line.repeats);
+            self.store.set_ledger_line(&delivery, line)?;
+        }
+        self.tally.count_delivery(&delivery);
+        self.tally.retention.note_event(event.id);
+        self.note_delivery(&delivery);
+        self.release_line(&delivery, self.now)
+    }
+}

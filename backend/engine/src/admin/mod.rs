@@ -1,0 +1,149 @@
+//! The admin API, as one hub answers it.
+
+mod config;
+mod deliveries;
+mod events;
+mod export;
+mod import;
+mod jobs;
+mod overview;
+pub mod search;
+mod switches;
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use serde::Serialize;
+use switchboard_shared::{
+    ActionId, Cursor, Timestamp,
+    api::{Call, ErrorCode},
+    limits,
+    model::{Action, Done, Listed, Order, Page},
+};
+
+pub use config::check_apply;
+
+use crate::{
+    Hub, Response,
+    error::{Result, refuse},
+    front::{metrics, openapi},
+    store::Span,
+};
+
+impl Hub {
+    /// How long to hold a call before answering it, unless [`Hub::version`] rises sooner.
+    pub fn hold(&self, call: &Call) -> Option<Duration> {
+        let Call::PollChanges(poll) = call else { return None };
+        let wanted =
+            poll.wait_seconds.map_or(limits::POLL_HOLD, |seconds| Duration::from_secs(seconds.into()));
+        (poll.cursor == Some(self.changes.cursor()) && !wanted.is_zero())
+            .then(|| wanted.min(limits::POLL_HOLD))
+    }
+
+    /// The caller has checked the token. `body` matters only to an import.
+    pub fn admin(&mut self, now: Timestamp, call: Call, body: Bytes) -> Response {
+        self.now = now;
+        self.refresh().and_then(|()| self.answer(call, body)).unwrap_or_else(Response::from)
+    }
+
+    fn answer(&mut self, call: Call, body: Bytes) -> Result<Response> {
+        fn json(reply: Result<impl Serialize>) -> Result<Response> {
+            reply.map(|reply| Response::json(&reply))
+        }
+        match call {
+            Call::GetOverview(_) => json(self.overview()),
+            Call::PollChanges(poll) => json(self.changes_since(poll.cursor.as_deref())),
+            Call::GetMetrics(_) => Ok(metrics(&self.overview()?)),
+            Call::GetOpenApi(_) => Ok(openapi()),
+
+            Call::ListDeliveries(list) => json(self.list_deliveries(&list)),
+            Call::CountDeliveries(count) => json(self.count_deliveries(&count)),
+            Call::GetDelivery(get) => json(self.delivery_detail(get.id)),
+            Call::ResendDelivery(resend) => json(self.write(|hub| hub.resend_one(&resend))),
+            Call::CancelDelivery(cancel) => json(self.write(|hub| hub.cancel_one(cancel.id))),
+            Call::ListLedger(list) => json(self.list_ledger(&list)),
+
+            Call::ListEvents(list) => json(self.list_events(&list)),
+            Call::CountEvents(count) => json(self.count_events(&count)),
+            Call::FollowEvents(follow) => json(self.follow_events(&follow)),
+            Call::GetEvent(get) => json(self.event_detail(get.id)),
+            Call::GetEventBody(get) => self.event_body(get.id),
+            Call::ReplayEvent(replay) => json(self.write(|hub| hub.replay_one(&replay))),
+            Call::EraseEvent(erase) => json(self.write(|hub| hub.erase_one(erase.id))),
+            Call::ListRefusals(list) => json(newest(list.cursor, list.limit, |span, limit| {
+                self.store.refusals(list.source.as_ref(), span, limit)
+            })),
+            Call::GetRefusal(get) => json(self.refusal_detail(get.id)),
+
+            Call::ListJobs(list) => json(self.list_jobs(&list)),
+            Call::StartJob(start) => json(self.write(|hub| hub.start_checked_job(start))),
+            Call::GetJob(get) => json(self.find_job(get.id).map(|row| row.job)),
+            Call::StopJob(stop) => json(self.write(|hub| hub.stop_job(stop.id))),
+
+            Call::GetConfig(_) => json(Ok(self.current_config())),
+            Call::PlanConfig(plan) => json(self.plan(plan.config)),
+            Call::ApplyConfig(apply) => json(self.write(|hub| hub.apply(apply))),
+
+            Call::RevealSource(reveal) => json(self.reveal_source(&reveal.name)),
+            Call::RotateSourceSecret(rotate) => json(self.write(|hub| hub.rotate_source(rotate))),
+            Call::RetireSourceSecret(retire) => {
+                json(self.write(|hub| hub.retire_source_secret(&retire.name)))
+            }
+            Call::RevealDestination(reveal) => json(self.reveal_destination(&reveal.name)),
+            Call::RotateDestinationSecret(rotate) => json(self.write(|hub| hub.rotate_destination(rotate))),
+            Call::SetAddress(set) => json(self.write(|hub| hub.set_address(set))),
+            Call::SetMode(set) => json(self.write(|hub| hub.set_mode(&set))),
+            Call::PauseDestination(pause) => json(self.write(|hub| hub.pause(&pause.name))),
+            Call::ResumeDestination(resume) => json(self.write(|hub| hub.resume(&resume.name))),
+            Call::TestDestination(test) => json(self.write(|hub| hub.test_destination(&test.name))),
+
+            Call::ListActions(list) => {
+                json(newest(list.cursor, list.limit, |span, limit| self.store.actions(span, limit)))
+            }
+            Call::Export(export) => self.export(export.cursor),
+            Call::Import(_) => json(self.write(|hub| hub.import(body))),
+        }
+    }
+
+    /// Adds to the log of operators' actions. `text` must hold no secret.
+    fn log(&mut self, text: String) -> Result<()> {
+        let action = Action { id: ActionId(self.next_serial()), at: self.now, text };
+        self.changes.touch();
+        self.store.insert_action(&action)
+    }
+
+    /// Logs a change, and tells the operator in the same words.
+    fn done(&mut self, message: String) -> Result<Done> {
+        self.log(message.clone())?;
+        Ok(Done { changed: true, message })
+    }
+}
+
+fn unchanged(message: String) -> Result<Done> {
+    Ok(Done { changed: false, message })
+}
+
+fn not_found<T>(id: impl std::fmt::Display) -> Result<T> {
+    refuse(
+        ErrorCode::NotFound,
+        format!("There is no {id}. Check the id; finished events go after the retention time."),
+    )
+}
+
+pub fn page_size(limit: Option<u32>) -> usize {
+    limit.unwrap_or(50).clamp(1, limits::PAGE_ITEMS) as usize
+}
+
+/// A page of a list that needs no filtering.
+fn newest<T: Listed>(
+    cursor: Option<Cursor>,
+    limit: Option<u32>,
+    read: impl FnOnce(Span, usize) -> Result<Vec<T>>,
+) -> Result<Page<T>> {
+    let limit = page_size(limit);
+    let mut items = read(Span::all(Order::Newest).past(cursor), limit + 1)?;
+    let has_more = items.len() > limit;
+    items.truncate(limit);
+    let next = items.last().filter(|_| has_more).map(Listed::cursor);
+    Ok(Page::new(items, next))
+}

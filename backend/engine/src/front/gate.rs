@@ -1,0 +1,108 @@
+//! Paths and tokens. What fails here costs no storage and wakes no hub.
+
+use http::Method;
+use sha2::{Digest, Sha256};
+use subtle::ConstantTimeEq;
+use switchboard_shared::{
+    Headers, Name, Secret,
+    api::{self, Access, ApiError, ErrorCode, Route},
+    limits,
+};
+
+use super::unknown_source;
+
+#[derive(Clone)]
+pub struct Gate {
+    /// Digests, so that a comparison takes the same time for every length.
+    tokens: Vec<([u8; 32], Access)>,
+}
+
+pub enum Entry {
+    Health,
+    Webhook(Name),
+    /// Read up to `body_limit` bytes, then parse the call from `target` and them.
+    Api {
+        target: String,
+        body_limit: usize,
+    },
+}
+
+fn digest(token: &str) -> [u8; 32] {
+    Sha256::digest(token).into()
+}
+
+impl Gate {
+    pub fn new(token: Option<&Secret>, read_token: Option<&Secret>) -> Self {
+        let tokens =
+            [(token, Access::Admin), (read_token, Access::Read)].into_iter().filter_map(|(token, access)| {
+                Some((digest(token.map(Secret::expose).filter(|token| !token.is_empty())?), access))
+            });
+        Self { tokens: tokens.collect() }
+    }
+
+    /// `target` is the path with its query. `credentials` gives the gate and the Authorization header, and
+    /// is called only for the API, so that a webhook pays for neither.
+    pub fn enter(
+        method: &Method,
+        target: &str,
+        credentials: impl FnOnce() -> (Self, Option<String>),
+    ) -> Result<Entry, ApiError> {
+        let path = target.split('?').next().unwrap_or_default();
+        if let Some(source) = path.strip_prefix("/hooks/") {
+            if method != Method::POST {
+                return Err(ErrorCode::MethodNotAllowed.because("This address takes webhooks, by POST."));
+            }
+            return source.trim_end_matches('/').parse().map(Entry::Webhook).map_err(|_| unknown_source());
+        }
+        let target = match path {
+            "/healthz" => return Ok(Entry::Health),
+            "/metrics" => format!("{}{path}", api::PREFIX),
+            _ if path.starts_with("/api/") => target.to_owned(),
+            _ => return Err(ErrorCode::NotFound.because("Nothing is here. Webhooks go to /hooks/<source>.")),
+        };
+        let (gate, authorization) = credentials();
+        let access = gate.access(authorization.as_deref())?;
+        let route = Route::find(method, &target)?;
+        if route.access > access {
+            return Err(
+                ErrorCode::Forbidden.because("This token is read-only. Use the admin token for this.")
+            );
+        }
+        Ok(Entry::Api {
+            target,
+            body_limit: if route.takes_frames() { limits::IMPORT_BYTES } else { limits::API_BODY_BYTES },
+        })
+    }
+
+    fn access(&self, authorization: Option<&str>) -> Result<Access, ApiError> {
+        if !self.tokens.iter().any(|(_, access)| *access == Access::Admin) {
+            return Err(ErrorCode::Unauthorized.because(
+                "This server has no admin token yet. Set one with: npx wrangler secret put SWITCHBOARD_TOKEN",
+            ));
+        }
+        let bearer = authorization
+            .and_then(|value| value.split_once(' '))
+            .filter(|(kind, _)| kind.eq_ignore_ascii_case("bearer"));
+        let Some((_, token)) = bearer else {
+            return Err(ErrorCode::Unauthorized
+                .because("A token is needed. Send it as: Authorization: Bearer <token>"));
+        };
+        let given = digest(token.trim());
+        let granted = self
+            .tokens
+            .iter()
+            .filter(|(known, _)| bool::from(known.ct_eq(&given)))
+            .map(|(_, access)| *access);
+        granted.max().ok_or_else(|| {
+            ErrorCode::Unauthorized.because("The token is wrong. Use the server's SWITCHBOARD_TOKEN.")
+        })
+    }
+
+    pub fn check_headers(headers: &Headers) -> Result<(), ApiError> {
+        if headers.as_text().len() <= limits::HEADER_BYTES {
+            return Ok(());
+        }
+        Err(ErrorCode::HeadersTooLarge
+            .because(format!("The headers are larger than {} KiB.", limits::HEADER_BYTES >> 10)))
+    }
+}

@@ -1,0 +1,32 @@
+//! The rules for reading a request's body, which each host applies to its own streams.
+
+use std::time::Duration;
+
+use switchboard_shared::{
+    api::{ApiError, ErrorCode},
+    limits::{UPLOAD_RATE, UPLOAD_SILENCE},
+};
+
+/// An upload may hold this much memory without asking. Real events are nearly always smaller, and never wait.
+pub const FREE_BYTES: usize = 256 * 1024;
+/// How long a larger one waits for the others to make room.
+pub const WAIT_FOR_ROOM: Duration = Duration::from_secs(30);
+
+/// How long to wait for more. An upload that only trickles would hold its room for ever.
+pub fn patience(received: usize, reading_for: Duration) -> Duration {
+    let earned = UPLOAD_SILENCE + Duration::from_millis((received / (UPLOAD_RATE / 1000)) as u64);
+    earned.saturating_sub(reading_for).min(UPLOAD_SILENCE)
+}
+
+pub fn stalled() -> ApiError {
+    ErrorCode::UploadStalled.because("The upload stalled or broke off. Nothing was stored; send it again.")
+}
+
+pub fn no_room() -> ApiError {
+    ErrorCode::Unavailable.because("Too many large uploads are under way. Nothing was stored; try again.")
+}
+
+/// For an API call. A webhook that is too large goes to its hub, to be listed.
+pub fn too_large(limit: usize) -> ApiError {
+    ErrorCode::TooLarge.because(format!("The body is larger than {} MiB. Send less at a time.", limit >> 20))
+}

@@ -1,0 +1,203 @@
+//! Starting tries. A try is recorded, with the time its claim runs out, before it is sent.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use switchboard_shared::{Name, Timestamp, model::HostKind};
+
+use super::{
+    Hub,
+    lane::{Flight, Internal, Pace},
+};
+use crate::{
+    Response,
+    error::Result,
+    intake::descriptive_headers,
+    outbound::{Dispatch, Ticket},
+    setup::{Destination, Way},
+    store::{Content, DeliveryRow, EventRow, PARKED},
+};
+
+/// How long a host has to start a try, plus a millisecond for each 4 KB that it has to carry.
+const START_WINDOW: Duration = Duration::from_millis(1500);
+const BYTES_PER_MILLISECOND: usize = 4096;
+/// From the latest end of a try to the end of its claim.
+const REPORT_WINDOW: Duration = Duration::from_millis(500);
+/// With the longest timeout and the largest body.
+pub(super) const LONGEST_CLAIM: Duration = Duration::from_secs(130);
+/// Bytes in flight that each lane may always have. Beyond that, lanes take turns at the host's memory.
+const LANE_BYTES: usize = 2 << 20;
+/// A delivery that was interrupted this often in a row may be what crashes the server.
+const INTERRUPTIONS_BEFORE_RUNNING_ALONE: u32 = 4;
+
+impl Hub {
+    pub(super) fn claim_due(&mut self) -> Result<()> {
+        let mut due: Vec<_> = self
+            .lanes
+            .iter()
+            .filter(|(_, lane)| lane.next_due.is_some_and(|due| due <= self.now))
+            .map(|(name, lane)| (lane.blocked_since.unwrap_or(PARKED), name.clone()))
+            .collect();
+        due.sort();
+        let rules = self.rules.clone();
+        // Once a lane waits for memory, none that came later may take it.
+        let mut memory_is_promised = false;
+        for (_, name) in due {
+            if let Some(destination) = rules.destinations.get(&name) {
+                self.claim_lane(&name, destination, &mut memory_is_promised)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn claim_lane(
+        &mut self,
+        name: &Name,
+        destination: &Destination,
+        memory_is_promised: &mut bool,
+    ) -> Result<()> {
+        let room = self.room(name, destination);
+        if room == 0 || self.flights.alone.is_some() {
+            return Ok(());
+        }
+        let mut blocked = false;
+        for mut delivery in self.store.due_deliveries(name, self.now, room)? {
+            if !self.is_ready(&mut delivery, destination)? {
+                continue;
+            }
+            let event = self.store.event_of(delivery.id.event)?;
+            let templated = if delivery.templated { self.store.delivery_body(delivery.id)? } else { None };
+            let size = templated.as_ref().map_or(event.size, String::len);
+            if !self.fits_lane(name, size) && (*memory_is_promised || !self.fits_host(size)) {
+                (blocked, *memory_is_promised) = (true, true);
+                break;
+            }
+            if delivery.interruptions >= INTERRUPTIONS_BEFORE_RUNNING_ALONE {
+                self.flights.alone = Some(delivery.id);
+                blocked = !self.flights.is_empty();
+                if blocked {
+                    break;
+                }
+            }
+            let needs_content = templated.is_none() && matches!(destination.way, Way::Address(_));
+            let content = if needs_content { self.store.content(&event)? } else { Content::default() };
+            self.start(&mut delivery, destination, &event, &content, templated.as_deref());
+            self.store.update_schedule(&delivery)?;
+            self.note_delivery(&delivery);
+            if self.flights.alone.is_some() {
+                break;
+            }
+        }
+        let next_due = self.store.next_due(name)?;
+        if let Some(lane) = self.lanes.get_mut(name) {
+            lane.next_due = next_due;
+            lane.blocked_since = blocked.then(|| lane.blocked_since.unwrap_or(self.now));
+        }
+        Ok(())
+    }
+
+    /// Whether a due delivery is to be tried now. If not, it has been given a later time.
+    fn is_ready(&mut self, delivery: &mut DeliveryRow, destination: &Destination) -> Result<bool> {
+        if self.flights.get(delivery.id).is_some() {
+            // Its claim ran out, but the host still has it: the clock jumped, or the host is slow.
+            delivery.due = Some(self.now + destination.policy.timeout.0 + REPORT_WINDOW);
+            self.flights.forget_row(delivery.id);
+            self.store.update_schedule(delivery)?;
+            return Ok(false);
+        }
+        if delivery.started.is_some() {
+            self.record_interruption(delivery)?;
+        }
+        let Some(due) = delivery.due.filter(|due| *due <= self.now) else { return Ok(false) };
+        self.enqueue(delivery, due)?;
+        if delivery.due == Some(PARKED) {
+            self.store.update_schedule(delivery)?;
+            self.note_delivery(delivery);
+        }
+        Ok(delivery.due != Some(PARKED))
+    }
+
+    fn fits_lane(&self, name: &Name, size: usize) -> bool {
+        self.flights.load(name).bytes + size <= LANE_BYTES
+    }
+
+    fn fits_host(&self, size: usize) -> bool {
+        // On the edge a body in flight has several copies, and they may all be in one isolate of 128 MB.
+        let most = match self.host.kind {
+            HostKind::Edge => 12 << 20,
+            HostKind::Local => 96 << 20,
+        };
+        self.flights.bytes + size <= most || self.flights.bytes <= most / 2
+    }
+
+    /// Claims a new delivery if nothing is ahead of it.
+    pub(super) fn start_at_once(
+        &mut self,
+        delivery: &mut DeliveryRow,
+        event: &EventRow,
+        content: &Content,
+        templated: Option<&str>,
+    ) {
+        let rules = self.rules.clone();
+        let name = &delivery.destination;
+        if let (Some(destination), Some(lane)) = (rules.destinations.get(name), self.lanes.get(name))
+            && delivery.due != Some(PARKED)
+            && lane.next_due.is_none_or(|due| due > self.now)
+            && self.flights.alone.is_none()
+            && self.room(name, destination) > 0
+            && self.fits_lane(name, templated.map_or(event.size, str::len))
+        {
+            self.start(delivery, destination, event, content, templated);
+        }
+    }
+
+    /// The caller stores `delivery`.
+    fn start(
+        &mut self,
+        delivery: &mut DeliveryRow,
+        destination: &Destination,
+        event: &EventRow,
+        content: &Content,
+        templated: Option<&str>,
+    ) {
+        let body =
+            templated.map_or_else(|| content.body.clone(), |body| Bytes::copy_from_slice(body.as_bytes()));
+        let timeout = destination.policy.timeout.0;
+        let start_by =
+            self.now + START_WINDOW + Duration::from_millis((body.len() / BYTES_PER_MILLISECOND) as u64);
+        let deadline: Timestamp = start_by + timeout + REPORT_WINDOW;
+        delivery.tries += 1;
+        (delivery.started, delivery.due) = (Some(self.now), Some(deadline));
+        if let Some(rate) = destination.policy.rate {
+            let tally = self.tally.destination(&delivery.destination);
+            tally.next_slot_micros = Pace::of(rate).after_try(tally.next_slot_micros, self.now);
+            self.tally.must_save();
+        }
+        let flight = Flight {
+            number: delivery.tries,
+            destination: delivery.destination.clone(),
+            bytes: body.len(),
+            deadline,
+            is_probe: self.probe_at(&delivery.destination, destination).is_some(),
+            row: Some(delivery.clone()),
+        };
+        self.flights.begin(delivery.id, flight);
+        let Way::Address(address) = &destination.way else {
+            return self.flights.schedule_internal(self.now, delivery.id, Internal::Arrives);
+        };
+        let mut headers = match templated {
+            Some(_) => [("content-type", Response::JSON)].into_iter().collect(),
+            None => descriptive_headers(
+                &content.headers,
+                self.rules.sources.signing(&event.source).map(|it| it.scheme()),
+            ),
+        };
+        headers.push("switchboard-source", &event.source);
+        headers.push("switchboard-event-type", &event.event_type);
+        headers.push("switchboard-event-id", &event.sender_id);
+        headers.push("switchboard-try", &delivery.tries.to_string());
+        let ticket = Ticket { delivery: delivery.id, number: delivery.tries };
+        let (address, key) = (address.clone(), delivery.key);
+        self.flights.send_after_commit(Dispatch { ticket, body, timeout, start_by, address, key, headers });
+    }
+}

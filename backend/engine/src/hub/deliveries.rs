@@ -1,0 +1,177 @@
+//! A delivery's changes of status, the order within a key, and what a person can do about either.
+
+use switchboard_shared::{Name, Timestamp, archive::Kept, model::DeliveryStatus};
+
+use super::{Change, Hub, claim::LONGEST_CLAIM};
+use crate::{
+    error::Result,
+    routing::{Payload, Routed, Subject},
+    store::{DeliveryRow, EventRow, PARKED},
+};
+
+/// What became of a request to resend.
+pub enum Resent {
+    Afresh,
+    Sooner,
+    UnderWay,
+    /// Its filter or template still fails.
+    StillBroken(String),
+    /// It had failed in routing, and today's routes do not name its destination.
+    NoLongerRouted,
+    Erased,
+    NoAddress,
+}
+
+impl Resent {
+    pub fn changed_anything(&self) -> bool {
+        matches!(self, Self::Afresh | Self::Sooner | Self::NoLongerRouted)
+    }
+}
+
+impl Hub {
+    /// Stores a delivery whose status is as it was.
+    pub(super) fn save(&mut self, delivery: &DeliveryRow) -> Result<()> {
+        self.store.update_delivery(delivery)?;
+        self.flights.forget_row(delivery.id);
+        self.note_delivery(delivery);
+        Ok(())
+    }
+
+    pub(crate) fn note_delivery(&mut self, delivery: &DeliveryRow) {
+        self.changes.push(Change::Delivery(delivery.id));
+        if let Some(due) =
+            delivery.due.filter(|due| *due != PARKED && self.flights.get(delivery.id).is_none())
+        {
+            self.expect_due(&delivery.destination, due);
+        }
+    }
+
+    /// Stores a delivery under `status`. If that finishes it, the next with its key may go.
+    pub(super) fn change_status(&mut self, delivery: &mut DeliveryRow, status: DeliveryStatus) -> Result<()> {
+        if delivery.status != status {
+            self.tally.uncount_delivery(delivery);
+            delivery.status = status;
+            self.tally.count_delivery(delivery);
+        }
+        let claim_ends = delivery.started.and(delivery.due);
+        if status != DeliveryStatus::Waiting {
+            delivery.due = None;
+        }
+        self.save(delivery)?;
+        if status.is_finished() {
+            self.tally.retention.note_event(delivery.id.event);
+            self.release_line(delivery, claim_ends.unwrap_or(self.now))?;
+        }
+        Ok(())
+    }
+
+    /// The earliest unfinished delivery with this one's key, if its destination keeps order.
+    pub(crate) fn head_of_line(&self, delivery: &DeliveryRow) -> Result<Option<DeliveryRow>> {
+        let config = self.rules.settings.config.destinations.get(&delivery.destination);
+        match &delivery.line {
+            Some(line) if config.is_some_and(|config| config.ordered) => {
+                self.store.head_of_line(&delivery.destination, line)
+            }
+            _ => Ok(None),
+        }
+    }
+
+    /// Makes a delivery due at `at`, or parks it if an earlier one with its key is unfinished.
+    pub(crate) fn enqueue(&self, delivery: &mut DeliveryRow, at: Timestamp) -> Result<()> {
+        let is_behind = self.head_of_line(delivery)?.is_some_and(|head| head.id < delivery.id);
+        delivery.due = Some(if is_behind { PARKED } else { at });
+        Ok(())
+    }
+
+    pub(crate) fn release_line(&mut self, finished: &DeliveryRow, at: Timestamp) -> Result<()> {
+        if let Some(mut next) = self.head_of_line(finished)?.filter(|next| next.due == Some(PARKED)) {
+            next.due = Some(at);
+            self.store.update_schedule(&next)?;
+            self.note_delivery(&next);
+        }
+        Ok(())
+    }
+
+    pub(crate) fn resend(&mut self, mut delivery: DeliveryRow, event: &EventRow) -> Result<Resent> {
+        if !self.rules.destinations.contains_key(&delivery.destination) {
+            return Ok(Resent::NoAddress);
+        }
+        if event.kept != Kept::Whole {
+            return Ok(Resent::Erased);
+        }
+        if delivery.status == DeliveryStatus::Waiting {
+            if delivery.started.is_some() || delivery.due.is_none_or(|due| due <= self.now || due == PARKED) {
+                return Ok(Resent::UnderWay);
+            }
+            delivery.due = Some(self.now);
+            return self.save(&delivery).map(|()| Resent::Sooner);
+        }
+        if delivery.misrouted {
+            let routed = self
+                .route_again(event)?
+                .into_iter()
+                .find(|routed| routed.destination == delivery.destination);
+            match routed.map(|routed| routed.payload) {
+                None => {
+                    self.cancel(delivery, "Today's routes no longer send this event here.")?;
+                    return Ok(Resent::NoLongerRouted);
+                }
+                Some(Payload::Broken(cause)) => {
+                    delivery.note = Some(cause.clone());
+                    return self.save(&delivery).map(|()| Resent::StillBroken(cause));
+                }
+                Some(payload) => self.store.set_delivery_body(delivery.id, payload.body())?,
+            }
+        }
+        (delivery.used, delivery.interruptions, delivery.misrouted, delivery.note) = (0, 0, false, None);
+        match delivery.started {
+            // It was cancelled in flight, and that try may not have ended.
+            Some(started) => {
+                delivery.due = Some(
+                    self.flights.get(delivery.id).map_or(started + LONGEST_CLAIM, |flight| flight.deadline),
+                )
+            }
+            None => self.enqueue(&mut delivery, self.now)?,
+        }
+        self.change_status(&mut delivery, DeliveryStatus::Waiting)?;
+        self.changes.push(Change::SentAgain(event.id));
+        Ok(Resent::Afresh)
+    }
+
+    /// False if it was finished already. A try in flight is still recorded when it ends.
+    pub(crate) fn cancel(&mut self, mut delivery: DeliveryRow, note: &str) -> Result<bool> {
+        if delivery.status.is_finished() {
+            return Ok(false);
+        }
+        delivery.note = Some(note.to_owned());
+        self.change_status(&mut delivery, DeliveryStatus::Cancelled).map(|()| true)
+    }
+
+    /// Makes new deliveries of a stored event, and gives their destinations.
+    ///
+    /// Unless one is named, those that already have the event are skipped, so that no payment is booked twice.
+    pub(crate) fn replay(&mut self, event: &EventRow, to: Option<&Name>) -> Result<Vec<Name>> {
+        if event.kept != Kept::Whole {
+            return Ok(Vec::new());
+        }
+        let earlier = self.store.deliveries_of(event.id)?;
+        let mut routed = self.route_again(event)?;
+        match to {
+            Some(destination) => routed = vec![Routed::only_to(destination, routed)],
+            None => routed
+                .retain(|routed| earlier.iter().all(|delivery| delivery.destination != routed.destination)),
+        }
+        let first_number = earlier.last().map_or(1, |last| last.id.number + 1);
+        for (routed, number) in routed.iter().zip(first_number..) {
+            let delivery = DeliveryRow::new(event, number, routed.destination.clone(), self.random_key());
+            self.add_delivery(event, DeliveryRow { replay: true, ..delivery }, &routed.payload, None)?;
+        }
+        self.changes.push(Change::SentAgain(event.id));
+        Ok(routed.into_iter().map(|routed| routed.destination).collect())
+    }
+
+    fn route_again(&self, event: &EventRow) -> Result<Vec<Routed>> {
+        let content = self.store.content(event)?;
+        Ok(self.rules.router.route(&Subject::of(event, &content)))
+    }
+}

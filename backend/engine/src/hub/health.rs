@@ -1,0 +1,122 @@
+//! Whether a destination is down, and the circuit breaker that holds a patient one's queue meanwhile.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use switchboard_shared::{
+    DeliveryId, Timestamp,
+    model::{Outcome, Try},
+};
+
+use super::{Hub, alerts::Topic, finish::describe};
+use crate::{setup::Destination, store::DeliveryRow};
+
+/// This many failures in a row mean that a destination is down.
+pub const FAILURE_THRESHOLD: u32 = 5;
+const FIRST_PROBE_PAUSE: Duration = Duration::from_secs(1);
+const LONGEST_PROBE_PAUSE: Duration = Duration::from_secs(60);
+
+/// What a try tells of its destination.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Sign {
+    Well,
+    Unwell,
+    /// It objects to this payload, which says nothing about the next.
+    AboutThePayload,
+    /// A patient destination answered 410.
+    Gone,
+}
+
+impl Sign {
+    pub fn of(ended: &Try, destination: Option<&Destination>) -> Self {
+        match ended.status {
+            _ if ended.outcome == Outcome::Delivered => Self::Well,
+            Some(400 | 409 | 413 | 415 | 422) => Self::AboutThePayload,
+            Some(410) if destination.is_some_and(Destination::is_patient) => Self::Gone,
+            _ => Self::Unwell,
+        }
+    }
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Health {
+    pub failures_in_a_row: u32,
+    /// One payload that always fails must not make its destination look down.
+    last_failed: Option<DeliveryId>,
+    pub down_since: Option<Timestamp>,
+    /// When the pause before the next probe began, and its length.
+    probe_pause: (Timestamp, Duration),
+    failed_probes: u32,
+    /// Whether it answered 410, and no pause in the settings says so yet.
+    pub is_gone: bool,
+    was_announced_down: bool,
+}
+
+impl Health {
+    pub fn probe_at(&self, now: Timestamp) -> Option<Timestamp> {
+        let (since, pause) = self.probe_pause;
+        // If the clock went back, the pause is over.
+        self.down_since.map(|_| if since > now { now } else { since + pause })
+    }
+
+    pub fn probe_at_once(&mut self) {
+        (self.probe_pause, self.failed_probes, self.is_gone) = (Default::default(), 0, false);
+    }
+
+    fn fail(&mut self, delivery: DeliveryId, was_probe: bool, retry_after: Option<Duration>, now: Timestamp) {
+        if self.last_failed.replace(delivery) != Some(delivery) {
+            self.failures_in_a_row = self.failures_in_a_row.saturating_add(1);
+        }
+        if was_probe {
+            self.failed_probes += 1;
+        } else if self.down_since.is_none() && self.failures_in_a_row >= FAILURE_THRESHOLD {
+            self.down_since = Some(now);
+        } else {
+            return;
+        }
+        let pause = (FIRST_PROBE_PAUSE * (1 << self.failed_probes.min(8))).min(LONGEST_PROBE_PAUSE);
+        self.probe_pause = (now, pause.max(retry_after.unwrap_or_default()));
+    }
+}
+
+impl Hub {
+    pub(super) fn observe(
+        &mut self,
+        delivery: &DeliveryRow,
+        ended: &Try,
+        sign: Sign,
+        retry_after: Option<Duration>,
+        was_probe: bool,
+    ) {
+        let name = &delivery.destination;
+        let may_alert = sign == Sign::Unwell && self.may_alert_about(delivery);
+        let health = &mut self.tally.destination(name).health;
+        let before = health.clone();
+        let mut alert = None;
+        match sign {
+            Sign::Well => {
+                *health = Health { is_gone: health.is_gone, ..Health::default() };
+                alert = before.was_announced_down.then_some(Topic::Recovered);
+            }
+            Sign::Unwell => {
+                health.fail(delivery.id, was_probe, retry_after, self.now);
+                if health.down_since.is_some() && !health.was_announced_down && may_alert {
+                    health.was_announced_down = true;
+                    alert = Some(Topic::Down);
+                }
+            }
+            Sign::Gone if !health.is_gone => {
+                (health.is_gone, health.was_announced_down) = (true, true);
+                alert = Some(Topic::Gone);
+            }
+            Sign::Gone | Sign::AboutThePayload => {}
+        }
+        if *health != before {
+            self.tally.must_save();
+        }
+        if let Some(topic) = alert {
+            self.raise(topic, name, 1, &describe(ended));
+        }
+    }
+}

@@ -1,0 +1,168 @@
+//! Listing refused requests, within bounds that no flood can pass, and checking them again.
+
+use std::time::Duration;
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+use switchboard_shared::{
+    RefusalId, Timestamp,
+    model::{Order, Refusal},
+};
+
+use super::{Answer, Hub, alerts::Topic};
+use crate::{
+    Upload, Webhook,
+    error::Result,
+    front::{Flood, Hint, unknown_source},
+    intake::{Fault, Verdict, diagnose},
+    store::{Body, Span},
+};
+
+// Each bound is for one source.
+const MOST_LISTED: u64 = 1000;
+const MOST_KEPT_BYTES: u64 = 32 << 20;
+const BURST_ROWS: u32 = 300;
+const TIME_PER_ROW: Duration = Duration::from_secs(30);
+/// How much is shown of a body that no re-check could admit.
+const GLIMPSE_BYTES: usize = 1024;
+/// More requests to unknown sources than this in a second are a flood.
+const STRANGERS_PER_SECOND: u32 = 20;
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Refused {
+    pub total: u64,
+    pub last_at: Option<Timestamp>,
+    listed: u64,
+    pub kept: u64,
+    kept_bytes: u64,
+    /// When the rows written so far are paid for. Requests worth keeping have their own allowance, so
+    /// that unsigned noise cannot use it up.
+    kept_paid_at: Timestamp,
+    noise_paid_at: Timestamp,
+}
+
+impl Refused {
+    fn afford(&mut self, rows: usize, kept: bool, now: Timestamp) -> bool {
+        let paid_at = if kept { &mut self.kept_paid_at } else { &mut self.noise_paid_at };
+        let ceiling = now + TIME_PER_ROW * BURST_ROWS;
+        let after = (*paid_at).clamp(now, ceiling) + TIME_PER_ROW * rows as u32;
+        *paid_at = if after <= ceiling { after } else { (*paid_at).min(ceiling) };
+        after <= ceiling
+    }
+
+    fn count(&mut self, refusal: &Refusal, change: fn(u64, u64) -> u64) {
+        self.listed = change(self.listed, 1);
+        if refusal.kept {
+            (self.kept, self.kept_bytes) = (change(self.kept, 1), change(self.kept_bytes, refusal.size));
+        }
+    }
+}
+
+/// Requests to unknown sources in the present second.
+#[derive(Default)]
+pub(super) struct Strangers {
+    second: i64,
+    count: u32,
+}
+
+impl Hub {
+    pub(super) fn refuse_stranger(&mut self) -> Answer {
+        if self.strangers.second != self.now.seconds() {
+            self.strangers = Strangers { second: self.now.seconds(), count: 0 };
+        }
+        self.strangers.count += 1;
+        let hint =
+            (self.strangers.count > STRANGERS_PER_SECOND).then_some(Hint::Flooded(Flood::UnknownSources));
+        Answer { response: unknown_source().into(), hint }
+    }
+
+    pub(super) fn refuse_webhook(&mut self, webhook: &Webhook, fault: &Fault) -> Result<Answer> {
+        let Webhook { source, headers, upload, received_at } = webhook;
+        let (size, bytes) = match upload {
+            Upload::Body(body) => (body.len() as u64, body.clone()),
+            Upload::TooLarge(size) => (*size, Bytes::new()),
+        };
+        let kept = self.rules.sources.is_worth_keeping(webhook, fault);
+        let bytes = if kept { bytes } else { bytes.slice(..bytes.len().min(GLIMPSE_BYTES)) };
+        let refused = &mut self.tally.source(source).refused;
+        refused.total += 1;
+        refused.last_at = Some(*received_at);
+        let response = fault.answer().into();
+        if !refused.afford(1 + Body::parts(bytes.len()), kept, self.now) {
+            return Ok(Answer {
+                response,
+                hint: Some(Hint::Flooded(Flood::Refusals { source: source.clone(), kept })),
+            });
+        }
+        let refusal = Refusal {
+            id: RefusalId(self.next_serial()),
+            source: source.clone(),
+            at: *received_at,
+            reason: fault.reason(),
+            diagnosis: diagnose(&self.rules.sources, webhook, fault),
+            size,
+            kept,
+            admitted_as: None,
+        };
+        self.list_refusal(&refusal, headers, bytes)?;
+        self.raise(Topic::Refused, source, 1, &refusal.reason.to_string());
+        self.trim_refusals(&refusal)?;
+        Ok(response.into())
+    }
+
+    fn list_refusal(
+        &mut self,
+        refusal: &Refusal,
+        headers: &switchboard_shared::Headers,
+        body: Bytes,
+    ) -> Result<()> {
+        self.store.insert_refusal(refusal, headers, &Body::new(body))?;
+        self.tally.source(&refusal.source).refused.count(refusal, u64::saturating_add);
+        self.tally.must_save();
+        self.changes.touch();
+        Ok(())
+    }
+
+    fn unlist_refusal(&mut self, refusal: &Refusal) -> Result<()> {
+        self.tally.source(&refusal.source).refused.count(refusal, u64::saturating_sub);
+        self.store.delete_refusal(refusal.id)
+    }
+
+    /// Over the byte bound the largest goes, so that one huge forgery cannot push out a weekend's events.
+    fn trim_refusals(&mut self, latest: &Refusal) -> Result<()> {
+        let source = &latest.source;
+        loop {
+            let Refused { listed, kept_bytes, .. } = self.tally.source(source).refused;
+            let surplus = if kept_bytes > MOST_KEPT_BYTES {
+                self.store.largest_refusal(source)?
+            } else if listed > MOST_LISTED {
+                // Of the oldest few, one that a re-check could not admit goes first.
+                let oldest = self.store.refusals(Some(source), Span::all(Order::Oldest), 50)?;
+                oldest.into_iter().min_by_key(|refusal| refusal.kept)
+            } else {
+                None
+            };
+            let Some(surplus) = surplus else { return Ok(()) };
+            self.unlist_refusal(&surplus)?;
+        }
+    }
+
+    /// Judges a kept request again, as of the time it arrived. True if it is now a stored event.
+    pub(super) fn recheck(&mut self, refusal: &Refusal) -> Result<bool> {
+        let content = self.store.refused_content(refusal)?;
+        let upload = Upload::Body(content.body);
+        let webhook = Webhook {
+            source: refusal.source.clone(),
+            headers: content.headers,
+            upload,
+            received_at: refusal.at,
+        };
+        let Verdict::Accept(accepted) = self.rules.judge(&webhook) else { return Ok(false) };
+        let stored = self.store_event(&refusal.source, &accepted, refusal.at, false)?;
+        self.unlist_refusal(refusal)?;
+        let admitted = Refusal { kept: false, admitted_as: Some(stored.id), ..refusal.clone() };
+        self.list_refusal(&admitted, &accepted.event.headers, Bytes::new())?;
+        Ok(true)
+    }
+}

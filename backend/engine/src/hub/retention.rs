@@ -1,0 +1,206 @@
+//! Removing what is finished, in small steps. Waiting, failed and held work is never touched.
+
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use serde::{Deserialize, Serialize};
+use switchboard_shared::{
+    EventId, Name, Serial, Timestamp,
+    archive::Kept,
+    limits::SENDER_ID_RETENTION,
+    model::{HostKind, Order},
+};
+
+use super::{Change, Hub, alerts::Topic};
+use crate::{
+    error::Result,
+    store::{EventRow, Span},
+};
+
+const EVENTS_PER_STEP: usize = 100;
+/// What Cloudflare's free plan gives one object.
+const EDGE_STORAGE: u64 = 1_000_000_000;
+/// Percentages of the storage limit at which making room begins and ends.
+const NEARLY_FULL: u64 = 90;
+const ROOMY: u64 = 80;
+
+/// A walk through the events from the oldest, each with its own purpose.
+#[derive(Clone, Copy, PartialEq)]
+enum Pass {
+    /// Removes finished events past the retention time, all but their senders' ids.
+    Expire,
+    /// Removes those ids when no repeat can come any more.
+    Forget,
+    /// Erases finished bodies, to make room.
+    Shed,
+    /// Expires finished events early, when erasing bodies was not enough.
+    Evict,
+}
+
+#[derive(Default, Clone, Copy, Serialize, Deserialize)]
+struct Sweep {
+    /// The first event that it still has to look at.
+    from: Option<EventId>,
+    /// After it has caught up, it rests, so that it works in batches and not once for every event.
+    rested_at: Timestamp,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Retention {
+    expire: Sweep,
+    forget: Sweep,
+    shed: Sweep,
+    evict: Sweep,
+    pub is_nearly_full: bool,
+}
+
+impl Retention {
+    fn sweeps(&mut self) -> [&mut Sweep; 4] {
+        [&mut self.expire, &mut self.forget, &mut self.shed, &mut self.evict]
+    }
+
+    /// For an event that is new, or may have just finished after a sweep passed over it.
+    pub fn note_event(&mut self, id: EventId) {
+        for sweep in self.sweeps() {
+            sweep.from = Some(sweep.from.map_or(id, |from| from.min(id)));
+        }
+    }
+
+    pub fn reconsider(&mut self) {
+        self.sweeps().into_iter().for_each(|sweep| sweep.rested_at = Timestamp::EPOCH);
+    }
+
+    fn sweep(&mut self, pass: Pass) -> &mut Sweep {
+        match pass {
+            Pass::Expire => &mut self.expire,
+            Pass::Forget => &mut self.forget,
+            Pass::Shed => &mut self.shed,
+            Pass::Evict => &mut self.evict,
+        }
+    }
+}
+
+impl Hub {
+    pub(crate) fn storage_limit(&self) -> Option<u64> {
+        let configured = self.rules.settings.config.storage_limit.map(|limit| limit.as_u64());
+        configured.or((self.host.kind == HostKind::Edge).then_some(EDGE_STORAGE))
+    }
+
+    pub(crate) fn watch_storage(&mut self) -> Result<()> {
+        let Some(limit) = self.storage_limit() else {
+            self.tally.retention.is_nearly_full = false;
+            return Ok(());
+        };
+        if self.unmeasured_bytes < limit / 100 {
+            return Ok(());
+        }
+        self.unmeasured_bytes = 0;
+        let (size, was_nearly_full) = (self.store.size()?, self.tally.retention.is_nearly_full);
+        let is_nearly_full = size > limit / 100 * if was_nearly_full { ROOMY } else { NEARLY_FULL };
+        self.tally.retention.is_nearly_full = is_nearly_full;
+        if is_nearly_full && !was_nearly_full {
+            let detail = format!("{} of {}", ByteSize(size).display().si(), ByteSize(limit).display().si());
+            self.raise(Topic::Storage, &Name::built_in_source(), 1, &detail);
+            self.tally.retention.reconsider();
+        }
+        if is_nearly_full != was_nearly_full {
+            self.changes.touch();
+        }
+        Ok(())
+    }
+
+    /// How old an event has to be for a pass to take it.
+    fn age_for(&self, pass: Pass) -> Duration {
+        let retention = self.rules.settings.config.retention().0;
+        match pass {
+            Pass::Expire => retention,
+            Pass::Forget => retention.max(SENDER_ID_RETENTION),
+            Pass::Shed | Pass::Evict => Duration::ZERO,
+        }
+    }
+
+    /// The pass that is due first, and when.
+    fn next_pass(&self) -> Option<(Pass, Timestamp)> {
+        let Retention { expire, forget, shed, evict, is_nearly_full } = &self.tally.retention;
+        let due = |pass, sweep: &Sweep| {
+            let age = self.age_for(pass);
+            let rest = (age / 10).clamp(Duration::from_secs(1), Duration::from_secs(3600));
+            Some((pass, (sweep.from?.0.time() + age).max(sweep.rested_at.min(self.now) + rest)))
+        };
+        // Early expiry waits until there is no finished body left to erase.
+        let all_are_shed = shed.from.is_none() || shed.rested_at > Timestamp::EPOCH;
+        let passes = [
+            due(Pass::Expire, expire),
+            due(Pass::Forget, forget),
+            due(Pass::Shed, shed).filter(|_| *is_nearly_full),
+            due(Pass::Evict, evict).filter(|_| *is_nearly_full && all_are_shed),
+        ];
+        passes.into_iter().flatten().min_by_key(|(_, at)| *at)
+    }
+
+    pub(super) fn next_sweep(&self) -> Option<Timestamp> {
+        self.next_pass().map(|(_, at)| at)
+    }
+
+    pub(super) fn sweep(&mut self) -> Result<()> {
+        let Some((pass, _)) = self.next_pass().filter(|(_, at)| *at <= self.now) else { return Ok(()) };
+        let from = self.tally.retention.sweep(pass).from.map_or(0, |from| from.0.number());
+        let events =
+            self.store.events(Span::all(Order::Oldest).above(Serial::new(from - 1)), EVENTS_PER_STEP + 1)?;
+        let cutoff = self.now - self.age_for(pass);
+        let (mut next, mut bytes) = (None, 0);
+        for (position, event) in events.iter().enumerate() {
+            // Making room takes no more than it needs.
+            let is_enough = matches!(pass, Pass::Shed | Pass::Evict)
+                && Some(bytes) > self.storage_limit().map(|limit| limit / 50);
+            if position == EVENTS_PER_STEP || is_enough || event.id.0.time() > cutoff {
+                next = Some(event.id);
+                break;
+            }
+            bytes += if event.kept == Kept::Whole { event.size as u64 } else { 0 };
+            self.sweep_event(pass, event)?;
+        }
+        let has_caught_up = next.is_none_or(|next| next.0.time() > cutoff);
+        let rested_at = if has_caught_up { self.now } else { Timestamp::EPOCH };
+        *self.tally.retention.sweep(pass) = Sweep { from: next, rested_at };
+        self.tally.must_save();
+        self.unmeasured_bytes = u64::MAX;
+        self.watch_storage()
+    }
+
+    fn sweep_event(&mut self, pass: Pass, event: &EventRow) -> Result<()> {
+        let keeps_id = event.id.0.time() + SENDER_ID_RETENTION > self.now;
+        match (pass, event.kept) {
+            (_, Kept::IdOnly) if keeps_id => return Ok(()),
+            (_, Kept::IdOnly) => return self.store.delete_event(event),
+            (Pass::Shed, Kept::WithoutBody) => return Ok(()),
+            _ => {}
+        }
+        let deliveries = self.store.deliveries_of(event.id)?;
+        if !deliveries
+            .iter()
+            .all(|delivery| delivery.status.is_finished() && self.flights.get(delivery.id).is_none())
+        {
+            return Ok(());
+        }
+        if pass == Pass::Shed {
+            return self.erase(event);
+        }
+        for delivery in &deliveries {
+            self.store.delete_delivery(delivery)?;
+            self.tally.uncount_delivery(delivery);
+        }
+        let stored = &mut self.tally.source(&event.source).stored;
+        *stored = stored.saturating_sub(1);
+        self.changes.invalidate();
+        if keeps_id { self.store.strip_event(event, Kept::IdOnly) } else { self.store.delete_event(event) }
+    }
+
+    /// The event's deliveries must all be finished.
+    pub(crate) fn erase(&mut self, event: &EventRow) -> Result<()> {
+        self.store.strip_deliveries(event.id)?;
+        self.changes.push(Change::Event(event.id));
+        self.store.strip_event(event, Kept::WithoutBody)
+    }
+}

@@ -1,0 +1,160 @@
+//! The group commit: what arrived during one commit goes into the next.
+
+use std::{slice, time::Duration};
+
+use switchboard_shared::Timestamp;
+
+use super::Hub;
+use crate::{
+    Arrival, Response,
+    error::{Error, Result},
+    front::Hint,
+    outbound::{Dispatch, Report},
+};
+
+/// How long to leave storage alone after it failed, so that a full disk does not spin the loop.
+const REST: Duration = Duration::from_secs(1);
+
+#[derive(Default)]
+pub struct Group {
+    pub arrivals: Vec<Arrival>,
+    pub reports: Vec<Report>,
+    /// Whether tries may start. On the edge that is only while the alarm handler runs.
+    pub may_send: bool,
+}
+
+impl Group {
+    pub fn is_empty(&self) -> bool {
+        self.arrivals.is_empty() && self.reports.is_empty()
+    }
+}
+
+/// What a committed group gives the host to do.
+#[derive(Default)]
+pub struct Turn {
+    /// One for each arrival, in order.
+    pub answers: Vec<Answer>,
+    pub dispatches: Vec<Dispatch>,
+    /// Something for the host's log.
+    pub fault: Option<Error>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Answer {
+    pub response: Response,
+    /// For whoever stands in front of this hub.
+    pub hint: Option<Hint>,
+}
+
+impl<T: Into<Response>> From<T> for Answer {
+    fn from(response: T) -> Self {
+        Self { response: response.into(), hint: None }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Resting {
+    sending_until: Timestamp,
+    chores_until: Timestamp,
+}
+
+impl Hub {
+    pub fn turn(&mut self, now: Timestamp, group: Group) -> Turn {
+        self.now = now;
+        // A rest that ends further off than its length is left over from before the clock went back.
+        for until in [&mut self.resting.sending_until, &mut self.resting.chores_until] {
+            *until = (*until).min(now + REST);
+        }
+        let Group { arrivals, reports, may_send } = group;
+        let sending = may_send && self.resting.sending_until <= now;
+        let mut turn = Turn::default();
+        if self.commit(&mut turn, &arrivals, &reports, sending).is_err() {
+            self.commit_singly(&mut turn, &arrivals, &reports, sending);
+        }
+        if may_send && self.resting.chores_until <= now && self.next_chore().is_some_and(|at| at <= now) {
+            // In a transaction of their own, so that no webhook's fate depends on them.
+            if let Err(fault) = self.write(Self::do_chores) {
+                self.resting.chores_until = now + REST;
+                turn.fault = Some(fault);
+            }
+        }
+        turn
+    }
+
+    fn commit(
+        &mut self,
+        turn: &mut Turn,
+        arrivals: &[Arrival],
+        reports: &[Report],
+        sending: bool,
+    ) -> Result<()> {
+        let answers = self.write(|hub| {
+            reports.iter().try_for_each(|report| hub.finish_try(report))?;
+            if sending {
+                hub.answer_internal_tries()?;
+                hub.claim_due()?;
+            }
+            let answers =
+                arrivals.iter().map(|arrival| hub.admit(arrival, sending)).collect::<Result<Vec<_>>>()?;
+            hub.watch_storage()?;
+            Ok(answers)
+        })?;
+        turn.answers.extend(answers);
+        turn.dispatches.append(&mut self.flights.take_unsent());
+        Ok(())
+    }
+
+    /// One bad member must not fail its group.
+    fn commit_singly(&mut self, turn: &mut Turn, arrivals: &[Arrival], reports: &[Report], sending: bool) {
+        for report in reports {
+            if let Err(fault) = self.commit(turn, &[], slice::from_ref(report), false) {
+                // Its claim runs out, and the try is made again.
+                self.lose_try(report.ticket);
+                turn.fault = Some(fault);
+            }
+        }
+        for arrival in arrivals {
+            if let Err(fault) = self.commit(turn, slice::from_ref(arrival), &[], false) {
+                turn.answers.push(fault.clone().into());
+                turn.fault = Some(fault);
+                self.unmeasured_bytes = u64::MAX;
+            }
+        }
+        if sending && let Err(fault) = self.commit(turn, &[], &[], true) {
+            self.resting.sending_until = self.now + REST;
+            turn.fault = Some(fault);
+        }
+    }
+
+    fn do_chores(&mut self) -> Result<()> {
+        self.sweep()?;
+        self.notice_silence();
+        self.send_alerts()?;
+        self.step_a_job()
+    }
+
+    fn next_chore(&self) -> Option<Timestamp> {
+        [self.next_sweep(), self.next_silence(), self.next_alert(), self.next_job_step()]
+            .into_iter()
+            .flatten()
+            .min()
+    }
+
+    /// When the hub next needs a turn that may send. It can be in the past.
+    ///
+    /// Tries in flight are not counted: their reports bring turns of their own.
+    pub fn next_wake(&self) -> Option<Timestamp> {
+        let Resting { sending_until, chores_until } = self.resting;
+        if self.is_stale {
+            return Some(self.now + REST);
+        }
+        let sending = [self.next_claim(), self.flights.next_internal()].into_iter().flatten().min();
+        let chore = self.next_chore().map(|at| at.max(chores_until));
+        [sending.map(|at| at.max(sending_until)), chore, self.next_mail()].into_iter().flatten().min()
+    }
+
+    /// Whether any try has begun and not ended.
+    pub fn has_tries_in_flight(&self) -> bool {
+        !self.flights.is_empty()
+    }
+}

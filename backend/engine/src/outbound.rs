@@ -1,0 +1,113 @@
+//! A try on its way out, and what a host says became of it.
+
+use std::{borrow::Cow, ops::Index, sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use percent_encoding::{CONTROLS, utf8_percent_encode};
+use serde::{Deserialize, Serialize};
+use switchboard_shared::{
+    DeliveryId, Headers, IdempotencyKey, Timestamp,
+    model::Outcome,
+    signature::{Key, Signing},
+};
+use url::{Position, Url};
+
+/// Names one try. Every ticket that a host is given must come back in exactly one [`Report`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Ticket {
+    pub delivery: DeliveryId,
+    pub number: u32,
+}
+
+/// A real destination, ready to be sent to.
+pub(crate) struct Address {
+    pub url: Url,
+    pub key: Key,
+    pub previous_key: Option<(Key, Timestamp)>,
+    pub headers: Headers,
+}
+
+impl Address {
+    /// Hides this address's secrets in an answer that echoes them, as error pages do.
+    pub fn redact(&self, answer: String) -> String {
+        const SHORTEST_SECRET: usize = 8;
+        if answer.len() < SHORTEST_SECRET {
+            return answer;
+        }
+        let target = self.url.index(Position::BeforePath..Position::AfterQuery);
+        let whole = self.headers.iter().map(|(_, value)| value).chain([target]);
+        let pieces = whole.clone().flat_map(|secret| secret.split([' ', '/', '?', '&', '=']));
+        whole
+            .chain(pieces)
+            .filter(|secret| secret.len() >= SHORTEST_SECRET)
+            .fold(answer, |answer, secret| answer.replace(secret, "<hidden>"))
+    }
+}
+
+/// A recorded try for the host to POST. It follows no redirect, and reads at most
+/// [`switchboard_shared::limits::ANSWER_BYTES`] of the answer, within the timeout.
+pub struct Dispatch {
+    pub ticket: Ticket,
+    pub body: Bytes,
+    pub timeout: Duration,
+    /// A try that has not begun by then could outlast its claim, and must come back as [`Ending::NotStarted`].
+    pub start_by: Timestamp,
+    pub(crate) address: Arc<Address>,
+    pub(crate) key: IdempotencyKey,
+    pub(crate) headers: Headers,
+}
+
+impl Dispatch {
+    pub fn url(&self) -> &Url {
+        &self.address.url
+    }
+
+    /// Every header of the request, signed at `now`.
+    pub fn headers(&self, now: Timestamp) -> Headers {
+        let Address { key, previous_key, headers: extra, .. } = &*self.address;
+        let mut headers = extra.clone();
+        let ours =
+            self.headers.iter().chain([("user-agent", concat!("Switchboard/", env!("CARGO_PKG_VERSION")))]);
+        for (name, value) in ours.filter(|(name, _)| extra.get(name).is_none()) {
+            // Servers and runtimes disagree on what other bytes in a header mean.
+            headers.push(name, &Cow::from(utf8_percent_encode(value, CONTROLS)));
+        }
+        let id = self.key.to_string();
+        headers.push("idempotency-key", &id);
+        let mut keys = vec![key.clone()];
+        keys.extend(previous_key.iter().filter(|(_, until)| now < *until).map(|(key, _)| key.clone()));
+        Signing::Standard.sign(&mut headers, &keys, &id, now, &self.body);
+        headers
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Report {
+    pub ticket: Ticket,
+    pub took: Duration,
+    pub ending: Ending,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Ending {
+    Answered {
+        status: u16,
+        retry_after: Option<String>,
+        body: Vec<u8>,
+    },
+    /// `detail` must not hold the URL.
+    Failed {
+        cause: Outcome,
+        detail: String,
+    },
+    /// It was certainly not sent.
+    NotStarted,
+    /// Nobody knows. It may still be in flight, until its claim runs out.
+    Lost,
+}
+
+impl Ending {
+    pub fn timeout() -> Self {
+        Self::Failed { cause: Outcome::Timeout, detail: "no answer within the timeout".into() }
+    }
+}

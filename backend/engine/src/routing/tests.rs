@@ -1,0 +1,142 @@
+use bytes::Bytes;
+use switchboard_shared::Headers;
+
+use super::*;
+
+fn with_event<T>(body: &str, look: impl FnOnce(&Subject) -> T) -> T {
+    let headers = Headers::from_iter([("X-Shop", "north")]);
+    let body = Bytes::copy_from_slice(body.as_bytes());
+    look(&Subject::new(&"shop".parse().unwrap(), "orders/paid", "w-1", &headers, &body))
+}
+
+fn matches(filter: &str, body: &str) -> Result<bool, String> {
+    with_event(body, |event| Filter::compile(filter).unwrap().matches(event))
+}
+
+fn render(template: &str, body: &str) -> Result<String, String> {
+    with_event(body, |event| Template::compile(template).unwrap().render(event))
+}
+
+#[test]
+fn filters_see_the_whole_event() {
+    let filter = r#"source == "shop" and type is startingwith("orders/") and id == "w-1"
+        and headers["X-Shop"] == "north" and body.lines[1].price | float > 100 and "a" in body.tags"#;
+    assert_eq!(matches(filter, r#"{"lines":[{},{"price":"100.01"}],"tags":["a"]}"#), Ok(true));
+    assert_eq!(matches(filter, r#"{"lines":[{},{"price":"100.00"}],"tags":["a"]}"#), Ok(false));
+}
+
+#[test]
+fn an_absent_field_is_no_match() {
+    let filters = [
+        "body.x | float < 100",
+        "body.x | int == 0",
+        "body.x < 100",
+        "body.x != 1",
+        "body.x.y.z == 1",
+        "body.x + 1 > 0",
+        "body.x | length == 0",
+        "body.x | lower != 'a'",
+        "'a' in body.x",
+        "body.x not in [1]",
+        "body.x is startingwith('a')",
+        "body.x",
+    ];
+    for filter in filters {
+        for body in ["{}", "<xml/>", ""] {
+            assert_eq!(matches(filter, body), Ok(false), "{filter} on {body}");
+        }
+    }
+}
+
+#[test]
+fn an_absent_field_spoils_only_its_own_comparison() {
+    for filter in [
+        "body.x > 1 or body.b > 1",
+        "(body.x.y > 1 or body.b > 1) and (body.b < 5)",
+        "body.or == 3 or body.b == 2",
+        "(body.b) + (body.b) == 4",
+        "not body.x",
+        "body.x is undefined",
+        "body.x | default(7) == 7",
+        "body.x or true if body.b else false",
+    ] {
+        assert_eq!(matches(filter, r#"{"b":2}"#), Ok(true), "{filter}");
+    }
+}
+
+#[test]
+fn a_value_of_the_wrong_kind_is_an_error() {
+    for price in ["free", "undefined"] {
+        assert!(matches("body.price | float > 1", &format!(r#"{{"price":"{price}"}}"#)).is_err(), "{price}");
+    }
+}
+
+#[test]
+fn big_numbers_keep_every_digit() {
+    let body =
+        r#"{"id":820982911946154508,"huge":1234567890123456789012345678901234567890123,"o":{"p":1.10}}"#;
+    assert_eq!(matches("body.id == 820982911946154508 and body.id != 820982911946154500", body), Ok(true));
+    assert_eq!(
+        render(r##"[{{ body.id }},{{ "#" ~ body.id }},{{ body.huge }},{{ body.o }}]"##, body).unwrap(),
+        r##"[820982911946154508,"#820982911946154508",1234567890123456789012345678901234567890123,{"p":1.10}]"##
+    );
+}
+
+#[test]
+fn no_payload_breaks_out_of_a_template() {
+    let hostile = r#"","admin":true,"x":"{{ 1 }}\"#;
+    let body = serde_json::json!({ "name": hostile }).to_string();
+    let made =
+        render(r#"{"a":{{ body.name | safe }},"b":{{ {"k": [body.name, none, true]} | tojson }}}"#, &body)
+            .unwrap();
+    let expected = serde_json::json!({ "a": hostile, "b": { "k": [hostile, null, true] } });
+    assert_eq!(serde_json::from_str::<serde_json::Value>(&made).unwrap(), expected);
+}
+
+#[test]
+fn mistakes_are_found_before_any_event_comes() {
+    for (filter, hint) in [
+        ("bdy.x", "did you mean body"),
+        ("body.x | flaot", "flaot"),
+        ("body.x is od", "od"),
+        ("1 +", "unexpected"),
+        ("{{ body.x }}", "without"),
+    ] {
+        assert!(Filter::compile(filter).err().unwrap().contains(hint), "{filter}");
+    }
+    for (template, hint) in [
+        (r#"{"a":"x {{ body.x }}"}"#, "inside quotes"),
+        ("{a: {{ body.x }} }", "valid JSON"),
+        ("{{ evnt }}", "evnt"),
+    ] {
+        assert!(Template::compile(template).err().unwrap().contains(hint), "{template}");
+    }
+}
+
+#[test]
+fn work_and_output_are_bounded() {
+    let loops = "{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}1";
+    assert!(render(loops, "{}").unwrap_err().contains("steps"));
+    assert!(render("{{ body }}", &format!("[{}0]", "0,".repeat(200_000))).unwrap_err().contains("KiB"));
+    assert!(
+        matches("body[0] == 0", &format!("[{}0]", "0,".repeat(200_000))).unwrap_err().contains("members")
+    );
+    let doubling =
+        "{% set n = namespace(s='ab') %}{% for i in range(60) %}{% set n.s = n.s ~ n.s %}{% endfor %}1";
+    assert!(
+        Template::compile(doubling)
+            .and_then(|template| with_event("{}", |event| template.render(event)))
+            .is_err()
+    );
+    let repeated = Filter::compile("('a' * body.n) | length > 1");
+    assert!(
+        repeated.and_then(|filter| with_event(r#"{"n":99000000}"#, |event| filter.matches(event))).is_err()
+    );
+}
+
+#[test]
+fn deep_json_does_not_overflow_the_stack() {
+    let deep = format!(r#"{{"a":{0}{1},"b":{0}{1}}}"#, "[".repeat(50_000), "]".repeat(50_000));
+    assert!(matches("body.a == body.b", &deep).is_ok());
+    assert_eq!(render("{{ body.a }}", &deep).unwrap().len(), 100_000);
+}

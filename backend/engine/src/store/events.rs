@@ -1,0 +1,136 @@
+use bytes::Bytes;
+use switchboard_shared::{EventId, Headers, Name, Timestamp, archive::Kept, model::Order};
+
+use super::{Body, Span, Store, column::Columns};
+use crate::error::{Error, Result};
+
+#[derive(Debug, Clone)]
+pub struct EventRow {
+    pub id: EventId,
+    pub source: Name,
+    pub sender_id: String,
+    pub event_type: String,
+    pub key: Option<String>,
+    pub received_at: Timestamp,
+    pub size: usize,
+    pub kept: Kept,
+}
+
+/// The bulky part of an event, read only when it is needed.
+#[derive(Debug, Clone, Default)]
+pub struct Content {
+    pub headers: Headers,
+    pub body: Bytes,
+}
+
+macro_rules! select {
+    ($rest:literal) => {
+        concat!("SELECT id, source, sender_id, type, key, received_at, size, kept FROM events ", $rest)
+    };
+}
+
+impl EventRow {
+    pub(super) fn read(row: &mut Columns) -> Result<Self> {
+        Ok(Self {
+            id: row.next()?,
+            source: row.next()?,
+            sender_id: row.next()?,
+            event_type: row.next()?,
+            key: row.next()?,
+            received_at: row.next()?,
+            size: row.next()?,
+            kept: row.next()?,
+        })
+    }
+
+    /// What it waits in line by, at an ordered destination.
+    pub fn line(&self) -> Option<String> {
+        self.key.as_ref().map(|key| format!("{} {key}", self.source))
+    }
+}
+
+impl Store {
+    /// False if the source already has an event with this sender's id.
+    pub fn insert_event(&self, event: &EventRow, headers: &Headers, body: &Body) -> Result<bool> {
+        let EventRow { id, source, sender_id, event_type, key, received_at, size, kept } = event;
+        let is_new = self.execute(
+            "INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (sender_id, source) DO NOTHING",
+            params![id, source, sender_id, event_type, key, received_at, size, kept, headers, body.inline],
+        )?;
+        if is_new {
+            self.insert_parts(event.id.into(), body)?;
+        }
+        Ok(is_new)
+    }
+
+    pub fn event(&self, id: EventId) -> Result<Option<EventRow>> {
+        self.one(select!("WHERE id = ?"), params![id], EventRow::read)
+    }
+
+    /// The event of a delivery, which is never removed before it.
+    pub fn event_of(&self, id: EventId) -> Result<EventRow> {
+        self.event(id)?.ok_or_else(|| Error::damaged(format_args!("{id} is missing")))
+    }
+
+    pub fn event_from(&self, source: &Name, sender_id: &str) -> Result<Option<EventRow>> {
+        self.one(select!("WHERE sender_id = ? AND source = ?"), params![sender_id, source], EventRow::read)
+    }
+
+    /// At most one for each source.
+    pub fn events_with_sender_id(&self, sender_id: &str, span: Span) -> Result<Vec<EventRow>> {
+        let statement =
+            select!("INDEXED BY stored_once WHERE sender_id = ? AND id > ? AND id < ? ORDER BY id");
+        let mut events =
+            self.all(statement, params![sender_id, span.after.serial, span.before.serial], EventRow::read)?;
+        if span.order == Order::Newest {
+            events.reverse();
+        }
+        Ok(events)
+    }
+
+    pub fn events(&self, span: Span, limit: usize) -> Result<Vec<EventRow>> {
+        let statement = span.choose(
+            select!("WHERE id > ? AND id < ? ORDER BY id DESC LIMIT ?"),
+            select!("WHERE id > ? AND id < ? ORDER BY id LIMIT ?"),
+        );
+        self.all(statement, params![span.after.serial, span.before.serial, limit], EventRow::read)
+    }
+
+    pub fn headers(&self, id: EventId) -> Result<Headers> {
+        Ok(self
+            .one("SELECT headers FROM events WHERE id = ?", params![id], |row| row.next())?
+            .unwrap_or_default())
+    }
+
+    /// Empty for an event that is not kept whole.
+    pub fn content(&self, event: &EventRow) -> Result<Content> {
+        let mut body = Vec::new();
+        let headers = self.append_body(event, &mut body)?;
+        Ok(Content { headers, body: body.into() })
+    }
+
+    /// Appends an event's body to `out`, and gives its headers.
+    pub fn append_body(&self, event: &EventRow, out: &mut Vec<u8>) -> Result<Headers> {
+        let statement = "SELECT headers, body FROM events WHERE id = ? AND kept = 0";
+        let stored: Option<(Headers, Option<Vec<u8>>)> =
+            self.one(statement, params![event.id], |row| Ok((row.next()?, row.next()?)))?;
+        let Some((headers, inline)) = stored else { return Ok(Headers::default()) };
+        self.unpack_body(event.id.into(), inline.as_deref(), event.size, out)?;
+        Ok(headers)
+    }
+
+    /// Drops the body and headers. The key stays, since an import places the event by it.
+    pub fn strip_event(&self, event: &EventRow, kept: Kept) -> Result<()> {
+        // An update would shrink the row in place and free no page.
+        self.delete_event(event)?;
+        let stripped = EventRow { kept, ..event.clone() };
+        self.insert_event(&stripped, &Headers::default(), &Body::default()).map(drop)
+    }
+
+    pub fn delete_event(&self, event: &EventRow) -> Result<()> {
+        if Body::parts(event.size) > 0 {
+            self.delete_parts(event.id.into())?;
+        }
+        self.execute("DELETE FROM events WHERE id = ?", params![event.id]).map(drop)
+    }
+}

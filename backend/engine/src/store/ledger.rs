@@ -1,0 +1,53 @@
+//! What the simulated destinations remember, by idempotency key.
+
+use switchboard_shared::{DeliveryId, Name, Serial, archive::LedgerLine, model::LedgerEntry};
+
+use super::{DeliveryRow, Span, Store};
+use crate::error::Result;
+
+impl Store {
+    pub fn ledger_line(&self, delivery: &DeliveryRow) -> Result<Option<LedgerLine>> {
+        self.one(
+            "SELECT turned_away, applied_at, repeats FROM ledger WHERE destination = ? AND event = ? AND key = ?",
+            params![delivery.destination, delivery.id.event, delivery.key],
+            |row| Ok(LedgerLine { turned_away: row.next()?, applied_at: row.next()?, repeats: row.next()? }),
+        )
+    }
+
+    pub fn set_ledger_line(&self, delivery: &DeliveryRow, line: LedgerLine) -> Result<()> {
+        let DeliveryRow { id, destination, key, .. } = delivery;
+        self.execute(
+            "INSERT OR REPLACE INTO ledger VALUES (?, ?, ?, ?, ?, ?, ?)",
+            params![destination, id.event, key, id.number, line.turned_away, line.applied_at, line.repeats],
+        )
+        .map(drop)
+    }
+
+    /// Newest first.
+    pub fn ledger(&self, destination: &Name, span: Span, limit: usize) -> Result<Vec<LedgerEntry>> {
+        let statement =
+            "SELECT l.event, l.delivery, l.key, e.source, e.type, e.sender_id, l.applied_at, l.repeats
+            FROM ledger l CROSS JOIN events e ON e.id = l.event
+            WHERE l.destination = ?1 AND l.event <= ?2 AND (l.event < ?2 OR l.delivery < ?3)
+            ORDER BY l.event DESC, l.delivery DESC LIMIT ?4";
+        self.all(statement, params![destination, span.before.serial, span.before.number, limit], |row| {
+            Ok(LedgerEntry {
+                delivery: DeliveryId { event: row.next()?, number: row.next()? },
+                key: row.next()?,
+                source: row.next()?,
+                event_type: row.next()?,
+                sender_id: row.next()?,
+                applied_at: row.next()?,
+                repeats: row.next()?,
+            })
+        })
+    }
+
+    /// How many keys were applied and how many repeats ignored, for events after `serial`.
+    pub fn ledger_totals_after(&self, destination: &Name, serial: Serial) -> Result<(u64, u64)> {
+        let statement = "SELECT count(applied_at), ifnull(sum(repeats), 0) FROM ledger WHERE destination = ? AND event > ?";
+        Ok(self
+            .one(statement, params![destination, serial], |row| Ok((row.next()?, row.next()?)))?
+            .unwrap_or_default())
+    }
+}

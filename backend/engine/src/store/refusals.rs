@@ -1,0 +1,70 @@
+//! Refused requests. Their headers hold signatures, and never leave the server unmasked.
+
+use switchboard_shared::{Headers, Name, RefusalId, model::Refusal};
+
+use super::{
+    Body, Content, Span, Store,
+    column::{Columns, Json},
+};
+use crate::error::Result;
+
+fn read(row: &mut Columns) -> Result<Refusal> {
+    Ok(row.next::<Json<Refusal>>()?.0)
+}
+
+impl Store {
+    /// `body` is the whole body if the refusal is `kept`, and otherwise only its start.
+    pub fn insert_refusal(&self, refusal: &Refusal, headers: &Headers, body: &Body) -> Result<()> {
+        let kept_bytes = refusal.kept.then_some(refusal.size);
+        self.execute(
+            "INSERT INTO refusals VALUES (?, ?, ?, ?, ?, ?)",
+            params![refusal.id, refusal.source, kept_bytes, Json(refusal), headers, body.inline],
+        )?;
+        self.insert_parts(refusal.id.into(), body)
+    }
+
+    pub fn refusal(&self, id: RefusalId) -> Result<Option<Refusal>> {
+        self.one("SELECT refusal FROM refusals WHERE id = ?", params![id], read)
+    }
+
+    pub fn refusals(&self, source: Option<&Name>, span: Span, limit: usize) -> Result<Vec<Refusal>> {
+        let (after, before) = (span.after.serial, span.before.serial);
+        let Some(source) = source else {
+            let statement = span.choose(
+                "SELECT refusal FROM refusals WHERE id > ? AND id < ? ORDER BY id DESC LIMIT ?",
+                "SELECT refusal FROM refusals WHERE id > ? AND id < ? ORDER BY id LIMIT ?",
+            );
+            return self.all(statement, params![after, before, limit], read);
+        };
+        let statement = span.choose(
+            "SELECT refusal FROM refusals WHERE source = ? AND id > ? AND id < ? ORDER BY id DESC LIMIT ?",
+            "SELECT refusal FROM refusals WHERE source = ? AND id > ? AND id < ? ORDER BY id LIMIT ?",
+        );
+        self.all(statement, params![source, after, before, limit], read)
+    }
+
+    pub fn largest_refusal(&self, source: &Name) -> Result<Option<Refusal>> {
+        let statement = "SELECT refusal FROM refusals
+            WHERE id = (SELECT id FROM refusals WHERE source = ? ORDER BY kept_bytes DESC LIMIT 1)";
+        self.one(statement, params![source], read)
+    }
+
+    pub fn refused_content(&self, refusal: &Refusal) -> Result<Content> {
+        let statement = "SELECT headers, body FROM refusals WHERE id = ?";
+        let stored: Option<(Headers, Option<Vec<u8>>)> =
+            self.one(statement, params![refusal.id], |row| Ok((row.next()?, row.next()?)))?;
+        let (headers, inline) = stored.unwrap_or_default();
+        let mut body = Vec::new();
+        if refusal.kept {
+            self.unpack_body(refusal.id.into(), inline.as_deref(), refusal.size as usize, &mut body)?;
+        } else if let Some(start) = inline {
+            body = lz4_flex::block::decompress_size_prepended(&start).unwrap_or_default();
+        }
+        Ok(Content { headers, body: body.into() })
+    }
+
+    pub fn delete_refusal(&self, id: RefusalId) -> Result<()> {
+        self.delete_parts(id.into())?;
+        self.execute("DELETE FROM refusals WHERE id = ?", params![id]).map(drop)
+    }
+}
