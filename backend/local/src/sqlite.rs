@@ -1,0 +1,98 @@
+use std::{borrow::Cow, path::Path};
+
+use rusqlite::{CachedStatement, Connection, types::ValueRef};
+use switchboard_engine::{
+    Error,
+    sql::{Row, Sql, Value},
+};
+
+pub struct Sqlite(Connection);
+
+fn storage(error: rusqlite::Error) -> Error {
+    Error::Storage(error.to_string())
+}
+
+impl Sqlite {
+    /// Opens the file, or `:memory:`, and changes nothing in it.
+    pub fn open(path: &Path) -> Result<Self, Error> {
+        let connection = Connection::open(path).map_err(storage)?;
+        connection.set_prepared_statement_cache_capacity(128);
+        connection
+            .execute_batch("PRAGMA synchronous = FULL; PRAGMA secure_delete = FAST")
+            .map_err(storage)?;
+        Ok(Self(connection))
+    }
+
+    /// Only for a database that is known to be ours, since this writes to it.
+    pub(crate) fn use_write_ahead_log(&self) -> Result<(), Error> {
+        // On macOS a plain fsync stops at the drive's cache.
+        let pragmas = "PRAGMA journal_mode = WAL; PRAGMA fullfsync = ON;
+            PRAGMA wal_autocheckpoint = 4000; PRAGMA journal_size_limit = 33554432";
+        self.0.execute_batch(pragmas).map_err(storage)
+    }
+
+    fn bind(&self, statement: &str, parameters: &[Value]) -> rusqlite::Result<CachedStatement<'_>> {
+        let mut prepared = self.0.prepare_cached(statement)?;
+        for (parameter, position) in parameters.iter().zip(1..) {
+            let value = match parameter {
+                Value::Null => ValueRef::Null,
+                Value::Integer(number) => ValueRef::Integer(*number),
+                Value::Text(text) => ValueRef::Text(text.as_bytes()),
+                Value::Blob(bytes) => ValueRef::Blob(bytes),
+            };
+            prepared.raw_bind_parameter::<usize, _>(position, value)?;
+        }
+        Ok(prepared)
+    }
+}
+
+struct SqliteRow<'a, 's>(&'a rusqlite::Row<'s>);
+
+impl Row for SqliteRow<'_, '_> {
+    fn column(&self, index: usize) -> Result<Value<'_>, Error> {
+        Ok(match self.0.get_ref(index).map_err(storage)? {
+            ValueRef::Null | ValueRef::Real(_) => Value::Null,
+            ValueRef::Integer(number) => Value::Integer(number),
+            ValueRef::Text(text) => Value::Text(String::from_utf8_lossy(text)),
+            ValueRef::Blob(bytes) => Value::Blob(Cow::Borrowed(bytes)),
+        })
+    }
+}
+
+impl Sql for Sqlite {
+    fn execute(&self, statement: &'static str, parameters: &[Value]) -> Result<bool, Error> {
+        Ok(self.bind(statement, parameters).and_then(|mut bound| bound.raw_execute()).map_err(storage)? > 0)
+    }
+
+    fn query(
+        &self,
+        statement: &'static str,
+        parameters: &[Value],
+        each: &mut dyn FnMut(&dyn Row) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let mut bound = self.bind(statement, parameters).map_err(storage)?;
+        let mut rows = bound.raw_query();
+        while let Some(row) = rows.next().map_err(storage)? {
+            each(&SqliteRow(row))?;
+        }
+        Ok(())
+    }
+
+    fn transaction(&self, work: &mut dyn FnMut() -> Result<(), Error>) -> Result<(), Error> {
+        self.execute("BEGIN", &[])?;
+        let result = work().and_then(|()| self.execute("COMMIT", &[]));
+        // After some errors SQLite has rolled back by itself.
+        if result.is_err() && !self.0.is_autocommit() {
+            self.execute("ROLLBACK", &[])?;
+        }
+        result.map(drop)
+    }
+
+    fn size(&self) -> Result<u64, Error> {
+        let statement = "SELECT (page_count - freelist_count) * page_size
+            FROM pragma_page_count, pragma_freelist_count, pragma_page_size";
+        let size =
+            self.bind(statement, &[]).and_then(|mut bound| bound.query_row([], |row| row.get::<_, i64>(0)));
+        Ok(size.map_err(storage)?.unsigned_abs())
+    }
+}

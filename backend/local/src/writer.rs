@@ -1,0 +1,165 @@
+//! The thread that owns the hub. Whatever queues up during one commit goes into the next.
+
+use std::{
+    path::{Path, PathBuf},
+    rc::Rc,
+    sync::{Arc, mpsc},
+    thread,
+    time::Duration,
+};
+
+use anyhow::{Context, anyhow};
+use bytes::Bytes;
+use switchboard_engine::{
+    Arrival, Error, Group, Host, Hub, Response, Rules,
+    outbound::{Dispatch, Report},
+};
+use switchboard_shared::api::Call;
+use tokio::sync::{mpsc as async_mpsc, oneshot, watch};
+
+use crate::{data_folder::random_bytes, now, sqlite::Sqlite};
+
+/// The clock is read again this often, in case it was set while the thread slept.
+const LONGEST_SLEEP: Duration = Duration::from_secs(10);
+const LOG_FAULTS_EVERY: Duration = Duration::from_secs(10);
+
+pub enum Message {
+    Webhook(Arrival, oneshot::Sender<Response>),
+    Report(Report),
+    Admin {
+        call: Box<Call>,
+        body: Bytes,
+        may_hold: bool,
+        reply: oneshot::Sender<AdminReply>,
+    },
+    /// Start no more tries, and end once those in flight have.
+    Drain,
+    Stop,
+}
+
+pub enum AdminReply {
+    Now(Response),
+    /// Ask again when the version has passed this one, or the time is up.
+    Hold {
+        time: Duration,
+        version: u64,
+    },
+}
+
+/// What a commit leaves for the runtime to do. It goes over in one piece, which costs one wake-up.
+pub struct Committed {
+    pub answers: Vec<(oneshot::Sender<Response>, Response)>,
+    pub dispatches: Vec<Dispatch>,
+}
+
+#[derive(Clone)]
+pub struct Writer {
+    pub messages: mpsc::Sender<Message>,
+    pub rules: watch::Receiver<Arc<Rules>>,
+    pub version: watch::Receiver<u64>,
+}
+
+impl Writer {
+    /// The receiver closes when the thread has closed the database.
+    pub async fn start(
+        database: PathBuf,
+        host: Host,
+    ) -> anyhow::Result<(Self, async_mpsc::UnboundedReceiver<Committed>)> {
+        let (opened, opening) = oneshot::channel();
+        let (committed, commits) = async_mpsc::unbounded_channel();
+        thread::Builder::new().name("switchboard-writer".into()).spawn(move || {
+            match open(&database, host) {
+                Err(error) => drop(opened.send(Err(error))),
+                Ok(hub) => {
+                    let (messages, inbox) = mpsc::channel();
+                    let (rules, version) = (watch::Sender::new(hub.rules().clone()), watch::Sender::new(0));
+                    opened
+                        .send(Ok(Self { messages, rules: rules.subscribe(), version: version.subscribe() }))
+                        .ok();
+                    Loop { hub, rules, version, committed }.run(&inbox);
+                }
+            }
+        })?;
+        Ok((opening.await.context("The database thread ended")??, commits))
+    }
+}
+
+fn open(database: &Path, host: Host) -> anyhow::Result<Hub> {
+    let explain = |error| match error {
+        Error::Refused(refusal) => anyhow!("Cannot open {}. {refusal}", database.display()),
+        Error::Storage(cause) => anyhow!(
+            "Cannot open {}: {cause}. It was left as it is. If it is damaged, move it away and import your last export.",
+            database.display()
+        ),
+    };
+    let sqlite = Rc::new(Sqlite::open(database).map_err(explain)?);
+    let hub = Hub::open(sqlite.clone(), host, random_bytes()?, now()).map_err(explain)?;
+    sqlite.use_write_ahead_log().map_err(explain)?;
+    Ok(hub)
+}
+
+/// The hub is dropped first, so that the database is closed by the time `committed` is.
+struct Loop {
+    hub: Hub,
+    rules: watch::Sender<Arc<Rules>>,
+    version: watch::Sender<u64>,
+    committed: async_mpsc::UnboundedSender<Committed>,
+}
+
+impl Loop {
+    fn run(mut self, inbox: &mpsc::Receiver<Message>) {
+        let (mut is_draining, mut must_stop) = (false, false);
+        let mut fault_logged_at = None;
+        while !must_stop && (!is_draining || self.hub.has_tries_in_flight()) {
+            let sleep =
+                self.hub.next_wake().filter(|_| !is_draining).map_or(LONGEST_SLEEP, |at| at.since(now()));
+            let first = match inbox.recv_timeout(sleep.min(LONGEST_SLEEP)) {
+                Err(mpsc::RecvTimeoutError::Disconnected) => return,
+                first => first.ok(),
+            };
+            let (mut group, mut senders, mut calls) = (Group::default(), Vec::new(), Vec::new());
+            for message in first.into_iter().chain(inbox.try_iter()) {
+                match message {
+                    Message::Webhook(arrival, sender) => {
+                        group.arrivals.push(arrival);
+                        senders.push(sender);
+                    }
+                    Message::Report(report) => group.reports.push(report),
+                    Message::Admin { call, body, may_hold, reply } => {
+                        calls.push((call, body, may_hold, reply))
+                    }
+                    Message::Drain => is_draining = true,
+                    Message::Stop => must_stop = true,
+                }
+            }
+            let turn = self.hub.turn(now(), Group { may_send: !is_draining, ..group });
+            if let Some(fault) =
+                turn.fault.filter(|_| fault_logged_at.is_none_or(|at| now().since(at) > LOG_FAULTS_EVERY))
+            {
+                tracing::error!("storage failed: {fault}");
+                fault_logged_at = Some(now());
+            }
+            if !senders.is_empty() || !turn.dispatches.is_empty() {
+                let answers =
+                    senders.into_iter().zip(turn.answers.into_iter().map(|answer| answer.response)).collect();
+                self.committed.send(Committed { answers, dispatches: turn.dispatches }).ok();
+            }
+            for (call, body, may_hold, reply) in calls {
+                let answer = match self.hub.hold(&call).filter(|_| may_hold) {
+                    Some(time) => AdminReply::Hold { time, version: self.hub.version() },
+                    None => AdminReply::Now(self.hub.admin(now(), *call, body)),
+                };
+                self.publish();
+                reply.send(answer).ok();
+            }
+            self.publish();
+        }
+    }
+
+    fn publish(&self) {
+        if !Arc::ptr_eq(&self.rules.borrow(), self.hub.rules()) {
+            self.rules.send_replace(self.hub.rules().clone());
+        }
+        self.version.send_if_modified(|version| std::mem::replace(version, self.hub.version()) != *version);
+    }
+}
