@@ -1,1 +1,53 @@
-fn main() {}
+use std::{net::SocketAddr, os::unix::process::CommandExt, path::PathBuf};
+
+use clap::Parser;
+use switchboard_shared::{api::openapi, limits};
+use xtask::{root, worker, workerd};
+
+/// Builds, runs and measures Switchboard.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Builds the Worker into build/.
+    Worker,
+    /// Builds the Worker and runs it on workerd. Its token comes from SWITCHBOARD_TOKEN.
+    Edge {
+        #[arg(long, default_value = "127.0.0.1:8787")]
+        listen: SocketAddr,
+        #[arg(long, default_value = "switchboard-data")]
+        data: PathBuf,
+        /// Also deliver over plain http, and to loopback and private addresses.
+        #[arg(long)]
+        allow_private: bool,
+        /// Certificates to trust for deliveries, in PEM.
+        #[arg(long)]
+        ca_file: Option<PathBuf>,
+        /// How many hubs to spread events over [default: HUBS in wrangler.toml]
+        #[arg(long, value_parser = clap::value_parser!(u8).range(1..=i64::from(limits::HUBS)))]
+        hubs: Option<u8>,
+    },
+    /// Writes docs/openapi.json from the API's types.
+    Openapi,
+}
+
+fn main() -> anyhow::Result<()> {
+    match Task::parse() {
+        Task::Worker => worker::build().map(drop),
+        Task::Edge { listen, data, allow_private, ca_file, hubs } => {
+            let hubs = hubs.unwrap_or(workerd::Wrangler::read()?.vars.hubs);
+            let mut command = workerd::command(
+                &worker::build()?,
+                &workerd::Options { listen, data, allow_private, ca_file, hubs },
+            )?;
+            eprintln!("Switchboard is on workerd at http://{listen}");
+            if std::env::var_os("SWITCHBOARD_TOKEN").is_none() {
+                eprintln!("SWITCHBOARD_TOKEN is not set, so it will refuse every admin call.");
+            }
+            // workerd takes this process's place, and so gets its signals.
+            Err(command.exec().into())
+        }
+        Task::Openapi => {
+            Ok(std::fs::write(root().join("docs/openapi.json"), format!("{:#}\n", openapi::document()))?)
+        }
+    }
+}

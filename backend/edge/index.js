@@ -1,0 +1,15 @@
+// The Worker's entry. `cargo xtask worker` copies it next to the wasm and its bindings.
+import module from "./switchboard_bg.wasm";
+import { fetch, initSync } from "./switchboard.js";
+
+initSync({ module });
+
+export { Courier, Hub } from "./switchboard.js";
+export default {
+  fetch(request, env, context) {
+    const response = fetch(request, env, context);
+    // If the sender hung up and the request were dropped, its wasm memory would never be freed.
+    context.waitUntil(response);
+    return response;
+  },
+};

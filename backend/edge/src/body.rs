@@ -1,0 +1,165 @@
+//! Reading a body within the limits of size, time and an isolate's 128 MB.
+
+use std::{cell::RefCell, thread::LocalKey, time::Duration};
+
+use switchboard_engine::front::upload;
+use switchboard_shared::{Timestamp, api::ApiError};
+use wasm_bindgen::{JsCast, JsValue};
+use worker::{
+    Delay,
+    js_sys::{ArrayBuffer, Uint8Array},
+    web_sys::{self, ReadableStream, ReadableStreamDefaultReader, ReadableStreamReadResult},
+};
+
+use crate::runtime::{header, now, settle, within};
+
+/// What the large bodies of one role may hold together. One that is larger still gets in alone.
+const LARGE_BYTES: usize = 20 << 20;
+/// A request that the runtime dropped never gives its room back.
+const LONGEST_STAY: Duration = Duration::from_secs(300);
+/// Requests of a Worker may not wake each other, so they look for room by themselves.
+const LOOK_AGAIN: Duration = Duration::from_millis(25);
+
+/// The sizes of the large bodies in this isolate, and since when each has been there.
+#[derive(Default)]
+pub struct Room(RefCell<Vec<(usize, Timestamp)>>);
+
+/// Gives its room back when dropped.
+pub struct Stay(&'static LocalKey<Room>, (usize, Timestamp));
+
+impl Stay {
+    pub async fn begin(room: &'static LocalKey<Room>, bytes: usize) -> Result<Self, ApiError> {
+        let give_up_at = now() + upload::WAIT_FOR_ROOM;
+        while now() < give_up_at {
+            let entered = room.with(|Room(stays)| {
+                let mut stays = stays.borrow_mut();
+                stays.retain(|(_, since)| now() < *since + LONGEST_STAY);
+                let fits = stays.is_empty()
+                    || stays.iter().map(|(bytes, _)| bytes).sum::<usize>() + bytes <= LARGE_BYTES;
+                let stay = fits.then(|| (bytes, now()));
+                stays.extend(stay);
+                stay
+            });
+            if let Some(stay) = entered {
+                return Ok(Self(room, stay));
+            }
+            Delay::from(LOOK_AGAIN).await;
+        }
+        Err(upload::no_room())
+    }
+}
+
+impl Drop for Stay {
+    fn drop(&mut self) {
+        self.0.with(|Room(stays)| {
+            let mut stays = stays.borrow_mut();
+            if let Some(position) = stays.iter().position(|stay| *stay == self.1) {
+                stays.swap_remove(position);
+            }
+        });
+    }
+}
+
+pub fn announced_length(message: &JsValue) -> Option<u64> {
+    header(message, "content-length")?.parse().ok()
+}
+
+/// A stream, a chunk at a time.
+pub struct Chunks(Option<ReadableStreamDefaultReader>);
+
+impl Chunks {
+    pub fn of(stream: Option<ReadableStream>) -> Self {
+        Self(stream.map(|stream| stream.get_reader().unchecked_into()))
+    }
+
+    pub async fn next(&mut self) -> Result<Option<Uint8Array>, JsValue> {
+        let Some(reader) = &self.0 else { return Ok(None) };
+        let read: ReadableStreamReadResult = settle(Ok(reader.read())).await?;
+        Ok((read.get_done() != Some(true)).then(|| read.get_value().unchecked_into()))
+    }
+
+    pub async fn cancel(self) {
+        if let Some(reader) = self.0 {
+            settle::<JsValue>(Ok(reader.cancel())).await.ok();
+        }
+    }
+
+    /// Reads on for a moment after a refusal. Closing at once would reset the connection before the
+    /// sender, who is still writing, has seen the answer.
+    async fn discard(mut self) {
+        within(Duration::from_secs(2), async { while let Ok(Some(_)) = self.next().await {} }).await;
+    }
+}
+
+pub async fn whole(promise: Result<worker::js_sys::Promise, JsValue>) -> Result<Uint8Array, JsValue> {
+    settle::<ArrayBuffer>(promise).await.map(|buffer| Uint8Array::new(&buffer))
+}
+
+pub enum Read {
+    /// It stays outside wasm memory, which never shrinks.
+    Body(Uint8Array, Option<Stay>),
+    TooLarge(u64),
+}
+
+/// Reads what a stranger sends.
+pub async fn from_outside(request: &web_sys::Request, limit: usize) -> Result<Read, ApiError> {
+    thread_local!(static ROOM: Room = Room::default());
+    let announced = announced_length(request);
+    if announced.is_some_and(|size| size <= upload::FREE_BYTES as u64) {
+        let body = within(upload::patience(0, Duration::ZERO), whole(request.array_buffer())).await;
+        return Ok(Read::Body(body.and_then(Result::ok).ok_or_else(upload::stalled)?, None));
+    }
+    let mut chunks = Chunks::of(request.body());
+    if let Some(size) = announced.filter(|size| *size > limit as u64) {
+        return Ok(Read::TooLarge(size));
+    }
+    let (mut buffer, mut received, mut stay, mut began) = (Uint8Array::new_with_length(0), 0, None, now());
+    loop {
+        let next = within(upload::patience(received, now().since(began)), chunks.next()).await;
+        let Some(chunk) = next.and_then(Result::ok).ok_or_else(upload::stalled)? else { break };
+        let size = received + chunk.length() as usize;
+        let expected = announced.map_or(limit, |size| size as usize);
+        if size > expected {
+            drop((buffer, stay));
+            chunks.discard().await;
+            return Ok(Read::TooLarge(size as u64));
+        }
+        if size > buffer.length() as usize {
+            // It takes its room once it has really sent its free part, so announcing a size holds nothing.
+            if size > upload::FREE_BYTES {
+                stay = Some(Stay::begin(&ROOM, expected).await?);
+                began = now();
+            }
+            let larger = Uint8Array::new_with_length(if stay.is_some() {
+                expected
+            } else {
+                upload::FREE_BYTES
+            } as u32);
+            larger.set(&buffer, 0);
+            buffer = larger;
+        }
+        buffer.set(&chunk, received as u32);
+        received = size;
+    }
+    Ok(Read::Body(buffer.subarray(0, received as u32), stay))
+}
+
+/// Reads what the Worker sends, whose size it has checked, straight into wasm memory.
+pub async fn from_worker(
+    request: &web_sys::Request,
+    announced: Option<u64>,
+) -> Result<(Vec<u8>, Option<Stay>), ApiError> {
+    thread_local!(static ROOM: Room = Room::default());
+    let Some(size) = announced.map(|size| size as usize).filter(|size| *size > upload::FREE_BYTES) else {
+        return Ok((
+            whole(request.array_buffer()).await.map_err(crate::runtime::unavailable)?.to_vec(),
+            None,
+        ));
+    };
+    let stay = Stay::begin(&ROOM, size).await?;
+    let (mut chunks, mut bytes) = (Chunks::of(request.body()), Vec::with_capacity(size));
+    while let Some(chunk) = chunks.next().await.map_err(crate::runtime::unavailable)? {
+        bytes.append(&mut chunk.to_vec());
+    }
+    Ok((bytes, Some(stay)))
+}

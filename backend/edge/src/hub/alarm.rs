@@ -1,0 +1,166 @@
+//! The alarm, from which every try starts.
+//!
+//! Only one handler runs at a time, so it is a loop that keeps taking new work while slow tries are in
+//! flight. While it runs it makes the commits too, so that an event and its claim share one.
+
+use std::{
+    cell::{Cell, RefCell},
+    rc::Rc,
+    time::Duration,
+};
+
+use futures_channel::oneshot;
+use switchboard_shared::{Timestamp, model::Usage};
+use wasm_bindgen::JsValue;
+use worker::{Delay, console_error, js_sys};
+
+use super::Object;
+use crate::runtime::{message_of, now, within};
+
+/// How long the handler waits for more work before it ends. Setting the alarm again costs a row and an fsync.
+const LINGER: Duration = Duration::from_millis(200);
+/// An invocation gets 30 s of CPU, and on the free plan 1,000 calls to other objects.
+const LONGEST_RUN: Duration = Duration::from_secs(20);
+const MOST_CALLS: usize = 900;
+/// An alarm that is this late may have been dropped by the platform.
+const OVERDUE: Duration = Duration::from_secs(5);
+const RETRY_AFTER_FAULT: Duration = Duration::from_secs(30);
+
+#[derive(Default)]
+pub struct Alarm {
+    set_for: Cell<Option<Timestamp>>,
+    is_running: Cell<bool>,
+    /// Dropping it wakes the running handler.
+    sleeper: RefCell<Option<oneshot::Sender<()>>>,
+    commit_is_planned: Cell<bool>,
+}
+
+impl Object {
+    pub(super) async fn read_alarm(&self) {
+        if let Ok(Some(millis)) = self.state.storage().get_alarm().await {
+            self.alarm.set_for.set(Some(Timestamp::from_millis(millis)));
+        }
+    }
+
+    /// Sees to it that the engine gets its next turn. Call it after every change, with no await between,
+    /// so that the alarm is in the same commit.
+    pub(super) fn attend(&self) {
+        if self.alarm.is_running.get() {
+            self.alarm.sleeper.take();
+            return;
+        }
+        let wanted =
+            self.with_engine(
+                |engine| if engine.has_tries_in_flight() { Some(now()) } else { engine.next_wake() },
+            );
+        if let Ok(Some(at)) = wanted
+            && let Err(error) = self.set_alarm(at)
+        {
+            console_error!("cannot set the alarm: {}", message_of(&error));
+        }
+    }
+
+    /// An alarm that is set earlier is left alone: it wakes the handler, which sets the next.
+    fn set_alarm(&self, at: Timestamp) -> Result<(), JsValue> {
+        let at = at.max(now());
+        if self.alarm.set_for.get().is_none_or(|set| at < set || set + OVERDUE < now()) {
+            // If storing it fails, the platform resets the object, and no answer gets out.
+            drop(
+                self.state
+                    .storage()
+                    .as_raw()
+                    .set_alarm(js_sys::Date::new(&(at.millis() as f64).into()), js_sys::Object::new())?,
+            );
+            self.alarm.set_for.set(Some(at));
+            self.usage.borrow_mut().rows_written += 1;
+        }
+        Ok(())
+    }
+
+    /// For when the group has a new member.
+    pub(super) fn commit_soon(self: &Rc<Self>) {
+        if self.alarm.is_running.get() {
+            self.alarm.sleeper.take();
+        } else if !self.alarm.commit_is_planned.replace(true) {
+            let object = self.clone();
+            self.state.wait_until(async move {
+                let_others_in().await;
+                object.alarm.commit_is_planned.set(false);
+                if !object.alarm.is_running.get() {
+                    object.commit(false);
+                }
+                object.attend();
+            });
+        }
+    }
+
+    /// Never leaves the object with waiting work and no alarm. The platform drops one that fails six times.
+    pub(super) async fn run_alarm(self: &Rc<Self>) -> Result<(), JsValue> {
+        self.alarm.is_running.set(true);
+        let woken = self.wake().await;
+        if woken.is_ok() {
+            self.take_turns().await;
+        }
+        self.alarm.is_running.set(false);
+        self.alarm.set_for.set(None);
+        self.couriers.drop_stubs();
+        if let Err(fault) = woken {
+            console_error!("the hub cannot open: {fault}");
+            return self.set_alarm(now() + RETRY_AFTER_FAULT);
+        }
+        self.attend();
+        Ok(())
+    }
+
+    /// Always ends right after a commit, so no member of a group is left waiting.
+    async fn take_turns(self: &Rc<Self>) {
+        let (ends_at, mut calls, mut last_work) = (now() + LONGEST_RUN, 0, now());
+        loop {
+            let has_members = !self.group.borrow().is_empty();
+            self.commit(true);
+            calls += self.send_mail() + self.send_batches(MOST_CALLS.saturating_sub(calls));
+            self.usage.replace_with(|usage| Usage {
+                most_calls_in_one_alarm: usage.most_calls_in_one_alarm.max(calls as u64),
+                ..*usage
+            });
+
+            let Ok((wake, is_busy)) =
+                self.with_engine(|engine| (engine.next_wake(), engine.has_tries_in_flight()))
+            else {
+                return;
+            };
+            if has_members || is_busy {
+                last_work = now();
+            }
+            let wake = wake.unwrap_or(ends_at).min(ends_at);
+            let is_idle = !is_busy && last_work + LINGER <= now() && now() + LINGER < wake;
+            if is_idle || calls >= MOST_CALLS || ends_at <= now() {
+                return;
+            }
+            let lingers_until =
+                if is_busy || last_work + LINGER <= now() { wake } else { last_work + LINGER };
+            let sleep = wake.min(lingers_until).since(now());
+            if !sleep.is_zero() {
+                let (sleeper, woken) = oneshot::channel();
+                self.alarm.sleeper.replace(Some(sleeper));
+                within(sleep, woken).await;
+            }
+            let_others_in().await;
+        }
+    }
+
+    fn send_mail(self: &Rc<Self>) -> usize {
+        let mail = self.with_engine(|engine| engine.take_mail(now(), false)).unwrap_or_default();
+        let calls = mail.len();
+        if calls > 0 {
+            let object = self.clone();
+            self.state.wait_until(async move { drop(object.carry_mail(mail).await) });
+        }
+        calls
+    }
+}
+
+/// A timer fires once the requests that have already arrived have had their go, which is what makes a group.
+async fn let_others_in() {
+    Delay::from(Duration::ZERO).await;
+}

@@ -1,0 +1,171 @@
+//! The Hub object: the engine on a Durable Object's SQLite.
+
+mod alarm;
+mod couriers;
+mod requests;
+mod storage;
+
+use std::{
+    cell::{Cell, RefCell},
+    rc::Rc,
+};
+
+use futures_channel::oneshot;
+use futures_util::future::join_all;
+use http::Method;
+use switchboard_engine::{Answer, Group, Host, Mail};
+use switchboard_shared::{
+    HubNumber,
+    api::{ApiError, ErrorCode},
+    limits,
+    model::{HostKind, Usage},
+};
+use wasm_bindgen::JsValue;
+use worker::{
+    DurableObject, Env, Request, Response, State, console_error, durable_object, js_sys::Uint8Array,
+};
+
+use self::{alarm::Alarm, couriers::Couriers, storage::ObjectSql};
+use crate::{
+    link::{self, Message},
+    runtime::{self, now, to_js, unavailable, variable},
+};
+
+#[durable_object(alarm)]
+pub struct Hub {
+    object: Rc<Object>,
+}
+
+impl DurableObject for Hub {
+    fn new(state: State, env: Env) -> Self {
+        let usage = Rc::<RefCell<Usage>>::default();
+        let object = Object {
+            sql: Rc::new(ObjectSql::new(state.storage(), usage.clone())),
+            state,
+            env,
+            usage,
+            engine: RefCell::default(),
+            group: RefCell::default(),
+            senders: RefCell::default(),
+            polls: RefCell::default(),
+            published_version: Cell::default(),
+            alarm: Alarm::default(),
+            couriers: Couriers::default(),
+        };
+        Self { object: Rc::new(object) }
+    }
+
+    async fn fetch(&self, request: Request) -> worker::Result<Response> {
+        self.object.usage.borrow_mut().requests += 1;
+        let response = self.object.answer(request.inner()).await.unwrap_or_else(Into::into);
+        Ok(to_js(&response)?.into())
+    }
+
+    async fn alarm(&self) -> worker::Result<Response> {
+        self.object.usage.borrow_mut().alarms += 1;
+        self.object.run_alarm().await?;
+        Response::empty()
+    }
+}
+
+/// Handlers interleave at every await, so no borrow is held across one.
+struct Object {
+    state: State,
+    env: Env,
+    sql: Rc<ObjectSql>,
+    usage: Rc<RefCell<Usage>>,
+    engine: RefCell<Option<switchboard_engine::Hub>>,
+    /// What waits for the next commit, and who waits for its answers.
+    group: RefCell<Group>,
+    senders: RefCell<Vec<oneshot::Sender<Answer>>>,
+    /// Held polls. Dropping one's sender wakes it.
+    polls: RefCell<Vec<oneshot::Sender<()>>>,
+    published_version: Cell<u64>,
+    alarm: Alarm,
+    couriers: Couriers,
+}
+
+impl Object {
+    fn with_engine<T>(&self, work: impl FnOnce(&mut switchboard_engine::Hub) -> T) -> Result<T, ApiError> {
+        let mut engine = self.engine.borrow_mut();
+        let engine = engine
+            .as_mut()
+            .ok_or_else(|| ErrorCode::Unavailable.because("The hub is starting. Try again."))?;
+        let output = work(engine);
+        if self.published_version.replace(engine.version()) != engine.version() {
+            self.polls.take();
+        }
+        Ok(output)
+    }
+
+    /// Opens the database after each waking, and sets the alarm if work waits without one.
+    async fn wake(self: &Rc<Self>) -> Result<(), ApiError> {
+        if self.engine.borrow().is_none() {
+            self.read_alarm().await;
+            if self.engine.borrow().is_none() {
+                let mut seed = [0; 32];
+                runtime::fill_randomly(&mut seed).map_err(unavailable)?;
+                let engine = switchboard_engine::Hub::open(
+                    self.sql.clone(),
+                    self.host().map_err(unavailable)??,
+                    seed,
+                    now(),
+                )?;
+                self.engine.replace(Some(engine));
+                self.attend();
+            }
+        }
+        Ok(())
+    }
+
+    fn host(&self) -> Result<Result<Host, ApiError>, JsValue> {
+        let (hubs, own_id) = (link::namespace(&self.env, "HUB"), self.state.as_raw().id()?.to_string()?);
+        let is_this = |hub: &HubNumber| {
+            hubs.id_from_name(&link::hub_name(*hub))
+                .and_then(|id| id.to_string())
+                .is_ok_and(|id| id == own_id)
+        };
+        let hub = (0..limits::HUBS).map(HubNumber).find(is_this).ok_or("this object is none of the hubs")?;
+        let allow_private = variable(&self.env, "ALLOW_PRIVATE").as_deref() == Some("true");
+        Ok(runtime::hub_count(&self.env).map(|hubs| Host { kind: HostKind::Edge, hub, hubs, allow_private }))
+    }
+
+    /// Commits the waiting group.
+    fn commit(&self, may_send: bool) {
+        let (group, senders) = (self.group.take(), self.senders.take());
+        let Ok(turn) = self.with_engine(|engine| engine.turn(now(), Group { may_send, ..group })) else {
+            return;
+        };
+        if let Some(fault) = turn.fault {
+            console_error!("storage failed: {fault}");
+        }
+        self.couriers.queue(turn.dispatches);
+        // The output gate holds each answer until the commit is durable.
+        senders.into_iter().zip(turn.answers).for_each(|(sender, answer)| drop(sender.send(answer)));
+    }
+
+    /// Fails if a hub could not be reached. Its mail is sent again from the alarm.
+    async fn exchange_mail(self: &Rc<Self>, urgently: bool) -> Result<(), ApiError> {
+        let mail = self.with_engine(|engine| engine.take_mail(now(), urgently))?;
+        self.carry_mail(mail).await
+    }
+
+    async fn carry_mail(self: &Rc<Self>, mail: Vec<(HubNumber, Mail)>) -> Result<(), ApiError> {
+        let carry = async |(to, letter): (HubNumber, Mail)| {
+            let body = Uint8Array::from(&*switchboard_engine::Response::json(&letter).body);
+            let message = Message {
+                method: &Method::POST,
+                target: link::MAIL,
+                body: &body,
+                headers_of: &JsValue::UNDEFINED,
+                is_repeatable: true,
+            };
+            let reply = message.ask(&self.env, to).await.and_then(|response| response.parse::<Mail>());
+            let noted =
+                self.with_engine(|engine| engine.mail_returned(now(), to, letter, reply.clone().ok()));
+            self.attend();
+            reply.and(noted?.map_err(ApiError::from))
+        };
+        join_all(mail.into_iter().map(|letter| Box::pin(carry(letter)))).await.into_iter().collect()
+    }
+}
