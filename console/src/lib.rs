@@ -1,20 +1,43 @@
 //! The `switchboard` program: a terminal console, commands and a demo.
 
 pub mod client;
+mod commands;
+mod config_file;
+mod connection;
+mod demo;
+mod exit;
+mod files;
+mod output;
 pub mod payload;
 pub mod sender;
+mod signals;
 pub mod text;
 pub mod ui;
 
 use std::process::ExitCode;
 
+use anyhow::{Result, bail};
 use clap::Parser;
-
-#[derive(Parser)]
-#[command(version, about)]
-struct Cli {}
+use commands::Cli;
+use exit::Exit;
 
 pub fn main() -> ExitCode {
-    Cli::parse();
-    ExitCode::SUCCESS
+    match run(Cli::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            output::remark(format_args!("error: {error:#}"));
+            Exit::of(&error).into()
+        }
+    }
+}
+
+fn run(cli: Cli) -> Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let result = runtime.block_on(cli.run());
+    // A name lookup that hangs must not hold up the exit.
+    runtime.shutdown_background();
+    match output::write_error() {
+        Some(error) => bail!("Cannot write the output: {error}"),
+        None => result,
+    }
 }

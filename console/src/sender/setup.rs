@@ -67,3 +67,8 @@ pub fn real_addresses(overview: &Overview, source: &Name) -> Vec<(Name, String)>
         })
         .collect()
 }
+
+/// `erp (https://erp.example.com/...), chat (...)`
+pub fn list_addresses(addresses: &[(Name, String)]) -> String {
+    addresses.iter().map(|(name, url)| format!("{name} ({url})")).collect::<Vec<_>>().join(", ")
+}

@@ -1,12 +1,13 @@
 //! The words for what a server holds. Everything returned here is safe to show.
 
-use std::fmt::Display;
+use std::{fmt::Display, time::Duration};
 
+use strum::VariantArray;
 use switchboard_shared::{
     Timestamp,
     model::{
-        Delivery, DeliveryFilter, DeliveryStatus, DestinationStatus, EventFilter, Job, Outcome, Target, Task,
-        Try, Wait,
+        Delivery, DeliveryCounts, DeliveryFilter, DeliveryStatus, DestinationStatus, EventFilter, Job,
+        Outcome, Target, Task, Try, Wait,
     },
 };
 
@@ -23,6 +24,15 @@ pub fn title(name: &str) -> String {
         first.make_ascii_uppercase();
     }
     title
+}
+
+/// ` Did you mean x?` if one of `choices` is close to `typed`, and otherwise nothing.
+pub fn suggestion<'a>(typed: &str, choices: impl IntoIterator<Item = &'a str>) -> String {
+    let typed = typed.trim().to_lowercase();
+    let scored =
+        choices.into_iter().map(|choice| (strsim::jaro_winkler(&typed, &choice.to_lowercase()), choice));
+    let closest = scored.filter(|(score, _)| *score > 0.8).max_by(|a, b| a.0.total_cmp(&b.0));
+    closest.map(|(_, choice)| format!(" Did you mean `{choice}`?")).unwrap_or_default()
 }
 
 /// Why a delivery waits: `retry in 5.2 s`, `behind dl_75e2a1c40000_1`.
@@ -71,6 +81,18 @@ pub fn answer(tried: &Try) -> String {
         ": "
     };
     format!("{}{separator}{said}", verdict(tried))
+}
+
+/// The pause between a try's end and the next try, if there is one.
+pub fn pause_after(tried: &Try) -> Option<Duration> {
+    Some(tried.next_at?.since(tried.started_at + Duration::from_millis(tried.took_ms.into())))
+}
+
+/// Deliveries by status, without the zeros: `2 delivered, 1 failed`.
+pub fn tally(counts: DeliveryCounts) -> String {
+    let present = DeliveryStatus::VARIANTS.iter().filter(|&&status| counts.of(status) > 0);
+    let parts: Vec<_> = present.map(|&status| format!("{} {status}", number(counts.of(status)))).collect();
+    if parts.is_empty() { "none".to_owned() } else { parts.join(", ") }
 }
 
 /// What a destination is doing: `paused by an operator`, `down`, `fail-twice`, `no address`.

@@ -1,13 +1,16 @@
 //! The only way the console and the commands reach a server: its JSON API.
 
+mod paging;
+
 use std::time::Duration;
 
 use bytes::Bytes;
+pub use paging::Paged;
 use reqwest::{RequestBuilder, Url};
 use serde::de::DeserializeOwned;
 use switchboard_shared::{
     Headers, Name, Secret,
-    api::{ApiError, Encoded, Endpoint, Import},
+    api::{ApiError, Encoded, Endpoint, ErrorCode, Import},
     archive::Imported,
 };
 
@@ -29,6 +32,21 @@ pub enum ClientError {
     Unsendable(String),
 }
 
+impl ClientError {
+    pub fn code(&self) -> Option<ErrorCode> {
+        match self {
+            Self::Refused(error) => Some(error.code),
+            _ => None,
+        }
+    }
+
+    /// Whether the same request may succeed later. A proxy answers in the 500s while its server restarts.
+    pub fn is_passing(&self) -> bool {
+        matches!(self, Self::Unreachable { .. } | Self::NotSwitchboard { status: 429 | 500.., .. })
+            || self.code() == Some(ErrorCode::Unavailable)
+    }
+}
+
 #[derive(Clone)]
 pub struct Client {
     http: reqwest::Client,
@@ -39,18 +57,7 @@ pub struct Client {
 
 impl Client {
     pub fn new(url: &Url, token: Secret) -> Result<Self, ClientError> {
-        // It fails only if a provider is installed already.
-        #[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds in seconds")]
-        rustls::crypto::ring::default_provider().install_default().ok();
-        let mut http = reqwest::Client::builder()
-            .connect_timeout(CONNECT_TIMEOUT)
-            .read_timeout(SILENCE_TIMEOUT)
-            .redirect(reqwest::redirect::Policy::none());
-        if url.scheme() == "http" {
-            // Loading the system's certificates would be most of a command's run time.
-            http = http.tls_certs_only([]).no_proxy();
-        }
-        let http = http.build().map_err(|error| ClientError::Unsendable(root_cause(&error)))?;
+        let http = http_client(url)?;
         Ok(Self { http, url: url.as_str().trim_end_matches('/').to_owned(), token })
     }
 
@@ -79,8 +86,7 @@ impl Client {
         body: Bytes,
     ) -> Result<T, ClientError> {
         let request = self.http.post(hook_address(&self.url, source)).body(body);
-        let request = headers.iter().fold(request, |request, (name, value)| request.header(name, value));
-        self.parse(&self.answer(request).await?)
+        self.parse(&self.answer(with_headers(request, headers)).await?)
     }
 
     pub async fn send(&self, request: Encoded) -> Result<Bytes, ClientError> {
@@ -112,10 +118,30 @@ impl Client {
     }
 }
 
+/// An HTTP client for `url`, which follows no redirect.
+pub fn http_client(url: &Url) -> Result<reqwest::Client, ClientError> {
+    // It fails only if a provider is installed already.
+    #[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds in seconds")]
+    rustls::crypto::ring::default_provider().install_default().ok();
+    let mut http = reqwest::Client::builder()
+        .connect_timeout(CONNECT_TIMEOUT)
+        .read_timeout(SILENCE_TIMEOUT)
+        .redirect(reqwest::redirect::Policy::none());
+    if url.scheme() == "http" {
+        // Loading the system's certificates would be most of a command's run time.
+        http = http.tls_certs_only([]).no_proxy();
+    }
+    http.build().map_err(|error| ClientError::Unsendable(root_cause(&error)))
+}
+
+pub fn with_headers(request: RequestBuilder, headers: &Headers) -> RequestBuilder {
+    headers.iter().fold(request, |request, (name, value)| request.header(name, value))
+}
+
 pub fn encode(request: &impl Endpoint) -> Result<Encoded, ClientError> {
     request.encode().map_err(|error| ClientError::Unsendable(error.to_string()))
 }
 
-fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+pub fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
     anyhow::Chain::new(error).last().map(ToString::to_string).unwrap_or_default()
 }

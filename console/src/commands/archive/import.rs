@@ -1,0 +1,116 @@
+//! `switchboard import`
+
+use std::{
+    fs::File,
+    io::{BufRead, BufReader, Seek},
+    path::PathBuf,
+};
+
+use anyhow::{Context, Result, bail};
+use sha2::{Digest, Sha256};
+use switchboard_shared::archive::{ArchiveError, FORMAT, Imported, Record};
+
+use crate::{
+    client::Client,
+    commands::session::{Patience, Session},
+    output, text,
+};
+
+const BATCH_BYTES: usize = 1 << 20;
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+The whole file is checked before anything is sent. Events are merged by source and sender's id, so an import \
+can be run again. Destinations are left paused, so that a test restore sends nothing.
+
+Examples:
+  switchboard import backup.switchboard --url https://hooks.example.com
+  switchboard destinations resume --all --url https://hooks.example.com")]
+pub struct Args {
+    /// A file that `switchboard export` wrote
+    file: PathBuf,
+}
+
+pub async fn run(session: &Session, Args { file: path }: Args) -> Result<()> {
+    // A wrong address or token should not wait for a large file to be checked.
+    session.overview().await?;
+    let name = path.display();
+    let file = File::open(&path).with_context(|| format!("Cannot read {name}"))?;
+    let size = file.metadata()?.len();
+    let mut input = BufReader::with_capacity(BATCH_BYTES, file);
+    let events = verify(&mut input, size).with_context(|| format!("Nothing was imported from {name}"))?;
+    input.rewind().with_context(|| format!("Cannot read {name} a second time. Save it as a file first"))?;
+    let imported =
+        send(session, &mut input, events).await.context("The import stopped, and can be run again")?;
+
+    let (added, merged) = (text::count(imported.added, "event"), text::number(imported.merged));
+    session
+        .format
+        .say(&imported, format_args!("Imported the set-up and {added}; {merged} were there already."));
+    output::remark("The destinations are paused. `switchboard destinations resume --all` starts delivering.");
+    Ok(())
+}
+
+/// Reads the whole file, and returns how many events it holds.
+fn verify(input: &mut impl BufRead, size: u64) -> Result<u64> {
+    let bar = output::progress_bar(size).with_message("checking the file");
+    let (mut frame, mut hash, mut seen) = (Vec::new(), Sha256::new(), 0);
+    match Record::read(input, &mut frame)? {
+        Some(Record::Switchboard { format: FORMAT, .. }) => {}
+        Some(Record::Switchboard { format, .. }) => {
+            bail!(
+                "it has format {format}, and this version reads format {FORMAT}; use the version that wrote it"
+            )
+        }
+        _ => bail!(ArchiveError::Damaged),
+    }
+    loop {
+        hash.update(&frame);
+        bar.inc(frame.len() as u64);
+        frame.clear();
+        match Record::read(input, &mut frame)?.ok_or(ArchiveError::CutOff)? {
+            Record::Setup(_) => {}
+            Record::Event(_) => seen += 1,
+            Record::End { events, sha256 }
+                if events == seen
+                    && sha256 == hex::encode(hash.clone().finalize())
+                    && input.fill_buf()?.is_empty() =>
+            {
+                return Ok(events);
+            }
+            _ => bail!(ArchiveError::Damaged),
+        }
+    }
+}
+
+async fn send(session: &Session, input: &mut impl BufRead, events: u64) -> Result<Imported> {
+    let bar = output::progress_bar(events).with_message("importing");
+    let mut total = Imported::default();
+    let mut flush = async |batch: &mut Vec<u8>| {
+        if !batch.is_empty() {
+            let import = async |client: &Client| client.import(batch.clone()).await;
+            let imported = session.persist(Patience::ThroughARestart, import).await?;
+            total.added += imported.added;
+            total.merged += imported.merged;
+            bar.set_position(total.added + total.merged);
+            batch.clear();
+        }
+        anyhow::Ok(())
+    };
+    let (mut batch, mut frame) = (Vec::new(), Vec::new());
+    while let Some(record) = Record::read(input, &mut frame)? {
+        match record {
+            // Alone, so that the destinations are paused before any delivery arrives.
+            Record::Setup(_) => flush(&mut frame).await?,
+            Record::Event(_) => {
+                if batch.len() + frame.len() > BATCH_BYTES {
+                    flush(&mut batch).await?;
+                }
+                batch.append(&mut frame);
+            }
+            _ => frame.clear(),
+        }
+    }
+    flush(&mut batch).await?;
+    Ok(total)
+}

@@ -1,0 +1,238 @@
+//! `switchboard destinations`
+
+use std::time::Duration;
+
+use anyhow::Result;
+use switchboard_shared::{
+    Name, Period, Secret, Timestamp,
+    api::{
+        GetDelivery, ListLedger, PauseDestination, ResumeDestination, RevealDestination,
+        RotateDestinationSecret, SetAddress, SetMode, TestDestination,
+    },
+    model::{Delivery, DeliveryStatus, DestinationStatus, Mode, Target, Wait},
+};
+
+use super::{
+    filters::one_of,
+    session::{Paging, Session, destination_in},
+    sources::{NewSecret, WhichSecret},
+};
+use crate::{
+    exit::Exit,
+    output::{self, Table},
+    text,
+};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// List the destinations
+    #[command(after_help = "Examples:\n  switchboard destinations list")]
+    List,
+    /// Show a destination's state, backlog and policy
+    #[command(after_help = "Examples:\n  switchboard destinations show warehouse")]
+    Show { name: Name },
+    /// Hold deliveries without using up their tries
+    #[command(
+        after_help = "Examples:\n  switchboard destinations pause erp\n  switchboard destinations pause --all"
+    )]
+    Pause(Chosen),
+    /// End a pause; if the breaker holds the queue, probe at once
+    #[command(after_help = "Examples:\n  switchboard destinations resume erp")]
+    Resume(Chosen),
+    /// Flip a simulated destination's switch
+    #[command(after_help = "Examples:\n  switchboard destinations set warehouse off")]
+    Set {
+        name: Name,
+        #[arg(value_parser = one_of::<Mode>())]
+        mode: Mode,
+    },
+    /// Add a destination that gets every source's events, with the patient policy
+    #[command(
+        after_help = "Examples:\n  switchboard destinations add archive https://archive.example.com/hooks"
+    )]
+    Add {
+        name: Name,
+        /// Its address, or - to read that from standard input
+        #[arg(value_name = "ADDRESS")]
+        address: Secret,
+    },
+    /// Set a destination's address, or print all of it
+    #[command(
+        after_help = "Examples:\n  switchboard destinations address your-endpoint https://example.com/hooks"
+    )]
+    Address {
+        name: Name,
+        /// The new address, or - to read it from standard input
+        address: Option<Secret>,
+    },
+    /// Deliver a test event, and show the answer
+    #[command(after_help = "Examples:\n  switchboard destinations test your-endpoint")]
+    Test { name: Name },
+    /// List what a simulated destination applied, newest first
+    #[command(after_help = "Examples:\n  switchboard destinations ledger accounting")]
+    Ledger {
+        name: Name,
+        #[command(flatten)]
+        paging: Paging,
+    },
+    /// Print the secret that a destination's deliveries are signed with
+    #[command(after_help = "Examples:\n  switchboard destinations secret your-endpoint")]
+    Secret {
+        name: Name,
+        #[command(flatten)]
+        which: WhichSecret,
+    },
+    /// Give a destination a new secret; deliveries carry both signatures for a while
+    #[command(after_help = "Examples:\n  switchboard destinations rotate erp --overlap 7d")]
+    Rotate {
+        name: Name,
+        /// How long deliveries are also signed with the old secret [default: 24h]
+        #[arg(long, value_name = "PERIOD")]
+        overlap: Option<Period>,
+        #[command(flatten)]
+        new: NewSecret,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct Chosen {
+    #[arg(value_name = "NAME", required_unless_present = "all")]
+    names: Vec<Name>,
+    /// Every destination
+    #[arg(long, conflicts_with = "names")]
+    all: bool,
+}
+
+impl Chosen {
+    async fn names(self, session: &Session) -> Result<impl Iterator<Item = Name> + use<>> {
+        let mut names = self.names;
+        if self.all {
+            names.extend(
+                session.overview().await?.destinations.into_iter().map(|destination| destination.name),
+            );
+        }
+        Ok(names.into_iter())
+    }
+}
+
+impl Command {
+    pub async fn run(self, session: &Session) -> Result<()> {
+        let client = &session.client;
+        match self {
+            Self::List => {
+                let overview = session.overview().await?;
+                Table::new(session.format, overview.now).print(&overview.destinations);
+            }
+            Self::Show { name } => {
+                let overview = session.overview().await?;
+                session.format.show(destination_in(&overview, &name)?, |found| show(found, overview.now));
+            }
+            Self::Pause(chosen) => {
+                session
+                    .act_on_each(chosen.names(session).await?.map(|name| PauseDestination { name }))
+                    .await?;
+            }
+            Self::Resume(chosen) => {
+                session
+                    .act_on_each(chosen.names(session).await?.map(|name| ResumeDestination { name }))
+                    .await?;
+            }
+            Self::Set { name, mode } => session.act(&SetMode { name, mode }).await?,
+            Self::Add { name, address } => set_address(session, name, address, true).await?,
+            Self::Address { name, address: Some(address) } => {
+                set_address(session, name, address, false).await?
+            }
+            Self::Address { name, address: None } => {
+                let missing = Exit::NotFound.because(format!("{name} has no address."));
+                let url = client.call(&RevealDestination { name }).await?.url.ok_or(missing)?;
+                session.format.say(&serde_json::json!({ "url": url }), url.expose());
+            }
+            Self::Test { name } => test(session, name).await?,
+            Self::Ledger { name, paging } => {
+                session.list(ListLedger { name, cursor: None, limit: None }, paging, "entries").await?;
+            }
+            Self::Secret { name, which } => {
+                which.print(session, &client.call(&RevealDestination { name }).await?)?
+            }
+            Self::Rotate { name, overlap, new } => {
+                let revealed =
+                    client.call(&RotateDestinationSecret { name, secret: new.read()?, overlap }).await?;
+                new.print(session, &revealed);
+                if let Some(until) = revealed.previous_until.map(text::date_and_time) {
+                    output::remark(format_args!(
+                        "Deliveries are also signed with the old secret until {until}."
+                    ));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+async fn set_address(session: &Session, name: Name, address: Secret, create: bool) -> Result<()> {
+    let url = if address.expose() == "-" { output::read_secret("address")? } else { address };
+    session.act(&SetAddress { name, url, create }).await
+}
+
+async fn test(session: &Session, name: Name) -> Result<()> {
+    let mut delivery = session.client.call(&TestDestination { name: name.clone() }).await?;
+    let is_under_way = |delivery: &Delivery| {
+        delivery.last_try.is_none()
+            && matches!(delivery.wait, Some(Wait::InFlight { .. } | Wait::Queued { .. }))
+    };
+    while is_under_way(&delivery) {
+        tokio::time::sleep(Duration::from_millis(100)).await;
+        delivery = session.client.call(&GetDelivery { id: delivery.id }).await?.delivery;
+    }
+    let result = match &delivery.last_try {
+        Some(tried) => format!("{name}: {}, in {}", text::answer(tried), text::millis(tried.took_ms)),
+        None => format!("{name} was not tried: {}", text::outlook(&delivery, text::now())),
+    };
+    session.format.say(&delivery, result);
+    if delivery.status != DeliveryStatus::Delivered {
+        let id = delivery.id;
+        return Err(Exit::Failed
+            .because(format!("The test has not arrived. `switchboard deliveries show {id}` follows it.")));
+    }
+    Ok(())
+}
+
+fn show(destination: &DestinationStatus, now: Timestamp) {
+    let DestinationStatus { policy, failures_in_a_row, failure_threshold, .. } = destination;
+    let time = |time: Option<Timestamp>| time.map(text::date_and_time).unwrap_or_default();
+    let (address, headers, ledger) = match &destination.target {
+        Target::Simulated { mode, applied, repeats } => {
+            let ledger =
+                format!("{} applied, {} ignored", text::number(*applied), text::count(*repeats, "repeat"));
+            (format!("simulated, {mode}"), String::new(), ledger)
+        }
+        Target::Address { url, headers } => (url.clone(), headers.join(", "), String::new()),
+        Target::Unset => Default::default(),
+    };
+    let answers = destination.answer_p50_ms.zip(destination.answer_p99_ms);
+    let answers = answers.map(|(p50, p99)| format!("p50 {}, p99 {}", text::millis(p50), text::millis(p99)));
+    output::fields([
+        ("Destination", destination.name.to_string()),
+        ("State", text::destination_state(destination)),
+        ("Address", address),
+        ("Extra headers", headers),
+        ("Deliveries", text::tally(destination.deliveries)),
+        ("Oldest waiting", time(destination.oldest_waiting_at)),
+        ("Per minute", text::number(destination.activity.per_minute(now))),
+        ("Ledger", ledger),
+        (
+            "Tries",
+            format!("{}, {} failed", text::number(destination.tries), text::number(destination.failed_tries)),
+        ),
+        ("Answers", answers.unwrap_or_default()),
+        ("Failures in a row", format!("{failures_in_a_row}; down at {failure_threshold}")),
+        ("Down since", time(destination.down_since)),
+        ("Next probe", time(destination.breaker_probe_at)),
+        ("Retry", format!("{}, {}", policy.retry, text::count(policy.retry.tries().into(), "try"))),
+        ("Timeout", policy.timeout.to_string()),
+        ("Concurrency", format!("{}, {} in flight", policy.concurrency, destination.in_flight)),
+        ("Rate", policy.rate.map(|rate| rate.to_string()).unwrap_or_default()),
+        ("Order", if policy.ordered { "kept for each key" } else { "" }.to_owned()),
+        ("Old secret until", time(destination.previous_secret_until)),
+    ]);
+}

@@ -1,0 +1,144 @@
+//! `switchboard jobs`, and the way that every bulk action runs: a count, a question, then progress.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use switchboard_shared::{
+    JobId,
+    api::{GetJob, ListJobs, StartJob, StopJob},
+    model::{DeliveryFilter, DeliveryStatus, Job, JobState, Task},
+};
+
+use super::session::{Paging, Patience, Session, destination_in, source_in};
+use crate::{
+    exit::Exit,
+    output::{self, Consent},
+    signals, text,
+};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// List jobs, newest first
+    #[command(after_help = "Examples:\n  switchboard jobs list")]
+    List(Paging),
+    /// Show how far a job has come
+    #[command(after_help = "Examples:\n  switchboard jobs show job_75e2a1c40000")]
+    Show { id: JobId },
+    /// Follow a job until it ends
+    #[command(after_help = "Examples:\n  switchboard jobs wait job_75e2a1c40000")]
+    Wait { id: JobId },
+    /// Stop a job; what it has done stays done
+    #[command(after_help = "Examples:\n  switchboard jobs stop job_75e2a1c40000")]
+    Stop { id: JobId },
+}
+
+#[derive(Debug, Clone, Copy, clap::Args)]
+pub struct Bulk {
+    #[command(flatten)]
+    consent: Consent,
+    /// Start the job and return, without following it
+    #[arg(long)]
+    no_wait: bool,
+}
+
+impl Command {
+    pub async fn run(self, session: &Session) -> Result<()> {
+        match self {
+            Self::List(paging) => return session.list(ListJobs::default(), paging, "jobs").await,
+            Self::Wait { id } => return follow(session, session.client.call(&GetJob { id }).await?).await,
+            Self::Show { id } => report(session, &session.client.call(&GetJob { id }).await?),
+            Self::Stop { id } => report(session, &session.client.call(&StopJob { id }).await?),
+        }
+        Ok(())
+    }
+}
+
+pub async fn start(session: &Session, task: Task, bulk: Bulk) -> Result<()> {
+    let (expected, noun) = count(session, &task).await?;
+    let action = text::task(&task);
+    if expected == 0 {
+        output::remark(format_args!("Nothing to do: no {noun} matches \"{action}\"."));
+        return Ok(());
+    }
+    output::remark(format_args!("Found {} on {}.", text::count(expected, noun), session.client.url()));
+    if let Task::Replay { to: Some(name), .. } = &task {
+        output::remark(format_args!("Each goes to {name} under a new key, also if {name} already has it."));
+    }
+    bulk.consent.to(&action)?;
+    let job = session.client.call(&StartJob { task, expected: Some(expected), id: None }).await?;
+    if bulk.no_wait {
+        report(session, &job);
+        return Ok(());
+    }
+    follow(session, job).await
+}
+
+/// How many things a task would go through, and what they are.
+async fn count(session: &Session, task: &Task) -> Result<(u64, &'static str)> {
+    let deliveries = async |filter: &DeliveryFilter, by_default: &[DeliveryStatus]| {
+        let mut total = 0;
+        for &status in if filter.status.is_some() { filter.status.as_slice() } else { by_default } {
+            let filter = DeliveryFilter { status: Some(status), ..filter.clone() };
+            total += session.client.count_deliveries(&filter).await?;
+        }
+        Ok((total, "delivery"))
+    };
+    match task {
+        Task::Resend { filter } => deliveries(filter, &[DeliveryStatus::Failed]).await,
+        Task::Cancel { filter } if filter.status.is_some_and(DeliveryStatus::is_finished) => {
+            Err(Exit::Usage.because("Only waiting and failed deliveries can be cancelled."))
+        }
+        Task::Cancel { filter } => {
+            deliveries(filter, &[DeliveryStatus::Waiting, DeliveryStatus::Failed]).await
+        }
+        Task::Replay { filter, to } => {
+            if let Some(name) = to {
+                destination_in(&session.overview().await?, name)?;
+            }
+            Ok((session.client.count_events(filter).await?, "event"))
+        }
+        Task::Recheck { source } => {
+            let overview = session.overview().await?;
+            let kept = match source {
+                Some(name) => source_in(&overview, name)?.recheckable,
+                None => overview.sources.iter().map(|source| source.recheckable).sum(),
+            };
+            Ok((kept, "kept refusal"))
+        }
+    }
+}
+
+async fn follow(session: &Session, job: Job) -> Result<()> {
+    let id = job.id;
+    let job = tokio::select! {
+        ended = until_ended(session, job) => ended?,
+        () = signals::stop_requested()? => {
+            let message = format!("The job goes on at the server. `switchboard jobs stop {id}` stops it.");
+            return Err(Exit::Interrupted.because(message));
+        }
+    };
+    report(session, &job);
+    if job.state == JobState::Stopped {
+        return Err(Exit::Failed.because("The job was stopped before it was through."));
+    }
+    Ok(())
+}
+
+async fn until_ended(session: &Session, mut job: Job) -> Result<Job> {
+    let bar = output::progress_bar(job.expected.unwrap_or_default());
+    let mut pause = Duration::from_millis(10);
+    while job.state == JobState::Running {
+        bar.set_position(job.seen);
+        bar.set_message(text::progress(&job));
+        tokio::time::sleep(pause).await;
+        pause = (pause * 2).min(Duration::from_millis(500));
+        let request = GetJob { id: job.id };
+        job = session.persist(Patience::ThroughARestart, async |client| client.call(&request).await).await?;
+    }
+    Ok(job)
+}
+
+fn report(session: &Session, job: &Job) {
+    let (task, progress) = (text::task(&job.task), text::progress(job));
+    session.format.say(job, format_args!("{} ({task}) is {}: {progress}.", job.id, job.state));
+}

@@ -1,0 +1,165 @@
+//! `switchboard sources`
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use switchboard_shared::{
+    Name, Secret,
+    api::{RetireSourceSecret, RevealSource, RotateSourceSecret},
+    model::{Done, Overview, Revealed, SourceStatus},
+};
+
+use super::session::{Session, source_in};
+use crate::{
+    exit::Exit,
+    output::{self, Table},
+    sender, text,
+};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// List the sources
+    #[command(after_help = "Examples:\n  switchboard sources list")]
+    List,
+    /// Show a source, its address, and where that goes in the tool's settings
+    #[command(after_help = "Examples:\n  switchboard sources show shop")]
+    Show { name: Name },
+    /// Print a source's secret
+    #[command(after_help = "Examples:\n  switchboard sources secret code")]
+    Secret {
+        name: Name,
+        #[command(flatten)]
+        which: WhichSecret,
+    },
+    /// Give a source a new secret; the old one also passes until it is retired
+    #[command(after_help = "Examples:
+  switchboard sources rotate code                # make one, and print it
+  switchboard sources rotate payments --stdin    # set the one that Stripe shows")]
+    Rotate {
+        name: Name,
+        #[command(flatten)]
+        new: NewSecret,
+    },
+    /// Stop accepting a source's previous secret
+    #[command(after_help = "Examples:\n  switchboard sources retire code")]
+    Retire { name: Name },
+}
+
+#[derive(Debug, Clone, Copy, clap::Args)]
+pub struct WhichSecret {
+    /// Print the previous secret, during a rotation
+    #[arg(long)]
+    previous: bool,
+}
+
+impl WhichSecret {
+    pub fn print(self, session: &Session, revealed: &Revealed) -> Result<()> {
+        let secret = if self.previous { revealed.previous_secret.as_ref() } else { Some(&revealed.secret) };
+        let secret = secret.ok_or_else(|| Exit::NotFound.because("There is no previous secret."))?;
+        session.format.say(revealed, secret.expose());
+        Ok(())
+    }
+}
+
+#[derive(Debug, Clone, Copy, clap::Args)]
+pub struct NewSecret {
+    /// Read the new secret from standard input, instead of making one
+    #[arg(long)]
+    stdin: bool,
+}
+
+impl NewSecret {
+    pub fn read(self) -> Result<Option<Secret>> {
+        self.stdin.then(|| output::read_secret("secret")).transpose()
+    }
+
+    /// Prints a secret that the server made. One that was given is not shown again.
+    pub fn print(self, session: &Session, revealed: &Revealed) {
+        if self.stdin {
+            let done = Done { changed: true, message: "The secret is set.".to_owned() };
+            session.format.say(&done, &done.message);
+        } else {
+            session.format.say(revealed, revealed.secret.expose());
+        }
+    }
+}
+
+impl Command {
+    pub async fn run(self, session: &Session) -> Result<()> {
+        match self {
+            Self::List => {
+                let overview = session.overview().await?;
+                Table::new(session.format, overview.now).print(&overview.sources);
+            }
+            Self::Show { name } => {
+                let overview = session.overview().await?;
+                session.format.show(source_in(&overview, &name)?, |source| show(session, &overview, source));
+            }
+            Self::Secret { name, which } => {
+                which.print(session, &session.client.call(&RevealSource { name }).await?)?
+            }
+            Self::Rotate { name, new } => {
+                let request = RotateSourceSecret { name: name.clone(), secret: new.read()? };
+                new.print(session, &session.client.call(&request).await?);
+                output::remark(format_args!(
+                    "The old secret also passes until `switchboard sources retire {name}`. \
+                     `switchboard sources show {name}` says when each last matched."
+                ));
+                if source_in(&session.overview().await?, &name)?.recheckable > 0 {
+                    output::remark(format_args!(
+                        "`switchboard refusals recheck --source {name}` admits the refused requests that now verify."
+                    ));
+                }
+            }
+            Self::Retire { name } => session.act(&RetireSourceSecret { name }).await?,
+        }
+        Ok(())
+    }
+}
+
+fn show(session: &Session, overview: &Overview, source: &SourceStatus) {
+    let (name, now) = (&source.name, overview.now);
+    let if_signed = |value: String| source.scheme.map(|_| value).unwrap_or_default();
+    let matched = |time| format!("last matched: {}", text::ago(time, now));
+    let routes = overview.routes.iter().filter(|route| route.source.includes(name));
+    let destinations: BTreeSet<_> = routes.flat_map(|route| &route.to).map(|name| &**name).collect();
+    output::fields([
+        ("Source", name.to_string()),
+        ("Scheme", source.scheme.map_or("built in: the server's own alerts", sender::tool_name).to_owned()),
+        ("Address", if_signed(sender::hook_address(session.client.url(), name))),
+        (
+            "Secret",
+            if_signed(format!(
+                "see `switchboard sources secret {name}`; {}",
+                matched(source.secret_matched_at)
+            )),
+        ),
+        (
+            "Previous secret",
+            if source.has_previous_secret {
+                matched(source.previous_secret_matched_at)
+            } else {
+                String::new()
+            },
+        ),
+        ("Key", source.key.clone().unwrap_or_default()),
+        ("Routed to", Vec::from_iter(destinations).join(", ")),
+        ("Received", format!("{}, {} stored", text::number(source.received), text::number(source.stored))),
+        ("Last event", text::ago(source.last_event_at, now)),
+        ("Expected every", source.expect_every.map(|period| period.to_string()).unwrap_or_default()),
+        (
+            "Refused",
+            if_signed(format!(
+                "{}, {} kept for a re-check",
+                text::number(source.refused),
+                text::number(source.recheckable)
+            )),
+        ),
+    ]);
+    if let Some(scheme) = source.scheme {
+        output::lines(&format!(
+            "\n{}\n\nTo set a secret that the tool chose: switchboard sources rotate {name} --stdin",
+            sender::where_to_paste(scheme)
+        ));
+    }
+}

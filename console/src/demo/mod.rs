@@ -1,0 +1,111 @@
+//! `switchboard demo`
+
+mod endpoint;
+mod stage;
+mod story;
+mod switches;
+mod traffic;
+
+use anyhow::Result;
+use switchboard_local::{Options, Server};
+use switchboard_shared::{Name, api::GetOverview, model::Overview};
+use switches::Switches;
+
+use crate::{
+    client::Client,
+    commands::Screen,
+    connection::{Connection, local},
+    exit::Exit,
+    output::{self, Format},
+    sender, signals,
+};
+
+#[derive(clap::Args)]
+#[command(after_help = "\
+Without --url or --server it starts a server of its own, and removes it afterwards. SWITCHBOARD_URL is never \
+used. On another server the made-up events stay, and the switches are put back.
+
+Examples:
+  switchboard demo
+  switchboard demo --headless
+  switchboard demo --url https://hooks.example.com")]
+pub struct Args {
+    /// Walk through the story in plain lines and check each step; the default without a terminal
+    #[arg(long)]
+    headless: bool,
+    /// Go ahead even if made-up events could reach a real address
+    #[arg(short, long)]
+    yes: bool,
+    #[command(flatten)]
+    screen: Screen,
+}
+
+/// Whose server the demo runs on.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Venue {
+    Throwaway,
+    Borrowed,
+}
+
+pub async fn run(connection: &Connection, format: Format, args: Args) -> Result<()> {
+    let stop = signals::stop_requested()?;
+    let play = async |client: &Client, venue| {
+        tokio::select! {
+            played = perform(client, venue, format, &args) => played,
+            () = stop => Err(Exit::Interrupted.because("The demo was stopped.")),
+        }
+    };
+    if connection.is_named() {
+        let client = connection.client()?;
+        let overview = client.call(&GetOverview {}).await?;
+        if !args.yes {
+            require_no_real_address(&overview)?;
+        }
+        let switches = Switches::of(&overview);
+        let played = play(&client, Venue::Borrowed).await;
+        let restored = switches.put_back(&client).await;
+        if let (Err(error), Err(_)) = (&played, &restored) {
+            output::remark(error);
+        }
+        return restored.and(played);
+    }
+
+    let data = tempfile::Builder::new().prefix("switchboard-demo-").tempdir()?;
+    let server = Server::start(Options {
+        listen: ([127, 0, 0, 1], 0).into(),
+        data: data.path().to_owned(),
+        token: None,
+        read_token: None,
+        // So that Your endpoint can be a program on this machine.
+        allow_private: true,
+        ca_file: None,
+    })
+    .await?;
+    let client = Client::new(&local::url_of(server.address()).parse()?, server.token().clone())?;
+    let played = play(&client, Venue::Throwaway).await;
+    server.shutdown().await;
+    played
+}
+
+async fn perform(client: &Client, venue: Venue, format: Format, args: &Args) -> Result<()> {
+    if args.headless || format.json || !Screen::is_available() {
+        return story::tell(client, venue, format).await;
+    }
+    let _senders = traffic::start(client).await?;
+    args.screen.open(client.clone(), true).await
+}
+
+/// The built-in source counts too: the demo's failures raise alerts.
+fn require_no_real_address(overview: &Overview) -> Result<()> {
+    let mut real: Vec<(Name, String)> =
+        overview.sources.iter().flat_map(|source| sender::real_addresses(overview, &source.name)).collect();
+    real.sort();
+    real.dedup();
+    if real.is_empty() {
+        return Ok(());
+    }
+    Err(Exit::Usage.because(format!(
+        "Nothing was sent, because made-up events or their alerts could reach {}. Pass --yes to send them anyway.",
+        sender::list_addresses(&real)
+    )))
+}

@@ -1,0 +1,51 @@
+//! Questions for the person at the terminal.
+
+use std::io::{self, IsTerminal, Write};
+
+use anyhow::Result;
+use switchboard_shared::Secret;
+
+use crate::{exit::Exit, text};
+
+#[derive(Debug, Clone, Copy, clap::Args)]
+pub struct Consent {
+    /// Go ahead without asking
+    #[arg(short, long)]
+    pub yes: bool,
+}
+
+impl Consent {
+    /// Asks whether to do `action`, such as "resend 3 deliveries". Anything but a yes is an error.
+    pub fn to(self, action: &str) -> Result<()> {
+        if self.yes {
+            return Ok(());
+        }
+        if !io::stdin().is_terminal() {
+            return Err(Exit::Usage.because(format!("Nothing was done. Pass --yes to {action}.")));
+        }
+        write!(io::stderr(), "Really {}? [y/N] ", text::clean(action))?;
+        match read_line()?.trim().to_lowercase().as_str() {
+            "y" | "yes" => Ok(()),
+            _ => Err(Exit::Failed.because("Nothing was done.")),
+        }
+    }
+}
+
+fn read_line() -> io::Result<String> {
+    io::stdin().lines().next().unwrap_or_else(|| Ok(String::new()))
+}
+
+/// Reads a secret from standard input, unseen if it is typed. An argument would show in `ps` and history.
+pub fn read_secret(what: &str) -> Result<Secret> {
+    let terminal = console::Term::stderr();
+    let secret = Secret::from(if io::stdin().is_terminal() && terminal.is_term() {
+        terminal.write_str(&format!("Paste the {what} (it is not shown): "))?;
+        terminal.read_secure_line()?
+    } else {
+        read_line()?
+    });
+    if secret.expose().is_empty() {
+        return Err(Exit::Usage.because(format!("No {what} was given. Type it, or pipe it in.")));
+    }
+    Ok(secret)
+}
