@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 
 pub use bytesize::ByteSize;
 pub use destination::{DestinationConfig, Policy, Rate, Retry};
-pub use route::{RouteConfig, RouteSource};
+pub use route::{RouteConfig, RouteSource, fits};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub use source::{Field, SourceConfig};

@@ -2,6 +2,7 @@ use std::{fmt, str::FromStr};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use wildcard::WildcardBuilder;
 
 use crate::{Name, ParseError, text_form::text_form};
 
@@ -20,6 +21,13 @@ pub struct RouteConfig {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub template: Option<String>,
     pub to: Vec<Name>,
+}
+
+/// Whether `text` fits a pattern in which `*` stands for anything.
+pub fn fits(pattern: &str, text: &str) -> bool {
+    let pattern =
+        WildcardBuilder::new(pattern.trim().as_bytes()).without_one_metasymbol().without_escape().build();
+    pattern.is_ok_and(|pattern| pattern.is_match(text.as_bytes()))
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

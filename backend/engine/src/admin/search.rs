@@ -7,6 +7,7 @@ use memchr::memmem;
 use switchboard_shared::{
     Cursor, Name, Serial, Timestamp,
     archive::Kept,
+    config::fits,
     json_in,
     model::{DeliveryFilter, DeliveryStatus, EventFilter, HostKind},
 };
@@ -14,7 +15,6 @@ use switchboard_shared::{
 use crate::{
     Hub,
     error::Result,
-    routing::fits,
     store::{EventRow, Scan, Scanned, Span},
 };
 

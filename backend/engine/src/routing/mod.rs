@@ -12,10 +12,9 @@ pub use filter::{Filter, KeyExpression};
 pub use subject::Subject;
 use switchboard_shared::{
     Name,
-    config::{Config, RouteConfig},
+    config::{Config, RouteConfig, fits},
 };
 pub use template::Template;
-use wildcard::WildcardBuilder;
 
 /// What a route gives one destination.
 #[derive(Debug, Clone, PartialEq)]
@@ -46,13 +45,6 @@ impl Payload {
     pub fn body(&self) -> Option<&str> {
         if let Self::Templated(body) = self { Some(body) } else { None }
     }
-}
-
-/// Whether `text` fits a pattern in which `*` stands for anything.
-pub fn fits(pattern: &str, text: &str) -> bool {
-    let pattern =
-        WildcardBuilder::new(pattern.trim().as_bytes()).without_one_metasymbol().without_escape().build();
-    pattern.is_ok_and(|pattern| pattern.is_match(text.as_bytes()))
 }
 
 struct Route {

@@ -2,12 +2,11 @@
 
 use switchboard_shared::{
     Name, Secret,
-    config::{Config, Problem, RouteConfig, RouteSource},
+    config::{Config, Problem, RouteConfig, RouteSource, fits},
     signature::Scheme,
 };
 
 use super::{Fingerprint, Settings, problem};
-use crate::routing::fits;
 
 const MOST_OVERLAPS: usize = 20;
 

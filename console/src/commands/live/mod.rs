@@ -11,10 +11,10 @@ use anyhow::Result;
 use switchboard_shared::{
     Name, Timestamp,
     api::{Endpoint, FollowEvents, PollChanges},
+    config::fits,
     model::{Changes, EventFilter, Feed},
 };
 use tokio::time::{Instant, sleep_until};
-use wildcard::WildcardBuilder;
 
 use super::{
     filters::Kind,
@@ -74,13 +74,8 @@ impl<'a> Follower<'a> {
 
     /// The feed's filter, for what arrives by polls.
     fn wants(&self, source: &Name, event_type: &str) -> bool {
-        let fits = |pattern: &String| {
-            let pattern =
-                WildcardBuilder::new(pattern.as_bytes()).without_one_metasymbol().without_escape().build();
-            pattern.is_ok_and(|pattern| pattern.is_match(event_type.as_bytes()))
-        };
         self.kind.source.as_ref().is_none_or(|wanted| wanted == source)
-            && self.kind.event_type.as_ref().is_none_or(fits)
+            && self.kind.event_type.as_ref().is_none_or(|pattern| fits(pattern, event_type))
     }
 }
 

@@ -2,6 +2,7 @@
 
 use switchboard_shared::{
     Name, ParseError, Period, Timestamp,
+    config::fits,
     model::{Delivery, DeliveryFilter, EventFilter},
 };
 
@@ -78,13 +79,7 @@ pub fn matches(filter: &DeliveryFilter, delivery: &Delivery) -> bool {
             .iter()
             .any(|field| field.to_ascii_lowercase().contains(&text))
     };
-    let has_type = |pattern: &String| {
-        wildcard::WildcardBuilder::new(pattern.as_bytes())
-            .without_one_metasymbol()
-            .without_escape()
-            .build()
-            .is_ok_and(|pattern| pattern.is_match(delivery.event_type.as_bytes()))
-    };
+    let has_type = |pattern: &String| fits(pattern, &delivery.event_type);
     filter.status.is_none_or(|status| status == delivery.status)
         && goes_to(&filter.destination, delivery)
         && filter.source.as_ref().is_none_or(|name| *name == delivery.source)
