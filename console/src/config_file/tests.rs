@@ -40,6 +40,14 @@ fn a_file_saved_on_windows_means_the_same() {
 }
 
 #[test]
+fn a_size_is_printed_exactly() {
+    for (written, printed) in [("1 GB", "1 GB"), ("1.5gib", "1536 MiB"), ("1234567", "1234567 B")] {
+        let file = render(&config(&format!("storage_limit = '{written}'"))).unwrap();
+        assert!(file.contains(&format!("storage_limit = \"{printed}\"")), "{file}");
+    }
+}
+
+#[test]
 fn variables_are_read_in_values_only() {
     for (written, meant) in [
         ("a${SET}b", format!("a{SECRET}b")),

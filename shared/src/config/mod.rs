@@ -23,7 +23,7 @@ pub struct Config {
     pub retention: Option<Period>,
     /// How much each hub may store before its oldest finished bodies go. If left out, 1 GB on Cloudflare
     /// and no limit on the local host.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "exact_size")]
     #[schemars(with = "Option<String>")]
     pub storage_limit: Option<ByteSize>,
     pub sources: BTreeMap<Name, SourceConfig>,
@@ -37,6 +37,18 @@ impl Config {
     pub fn retention(&self) -> Period {
         self.retention.unwrap_or(Self::DEFAULT_RETENTION)
     }
+}
+
+/// `ByteSize` itself rounds, and would turn 1 GB into 953.7 MiB.
+fn exact_size<S: serde::Serializer>(size: &Option<ByteSize>, serializer: S) -> Result<S::Ok, S::Error> {
+    use bytesize::{GB, GIB, KB, MB, MIB};
+    let written = size.map(|ByteSize(bytes)| {
+        let units = [(GIB, "GiB"), (GB, "GB"), (MIB, "MiB"), (MB, "MB"), (KB, "kB")];
+        let (unit, name) =
+            units.into_iter().find(|(unit, _)| bytes.is_multiple_of(*unit)).unwrap_or((1, "B"));
+        format!("{} {name}", bytes / unit)
+    });
+    written.serialize(serializer)
 }
 
 /// Something wrong or worth knowing at one place in a config.
