@@ -139,7 +139,7 @@ fn show(session: &Session, file: &ConfigFile, plan: &Plan) {
             ChangeKind::Remove => (Tone::Bad, '-'),
         };
         output::line_of(&[tone.on(format!("{sign} {}", change.subject))]);
-        change.details.iter().for_each(|detail| output::line(format_args!("    {detail}")));
+        change.details.iter().for_each(|detail| output::lines(&textwrap::indent(detail, "    ")));
     }
     if !plan.impact.is_empty() {
         output::line("");

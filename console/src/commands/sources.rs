@@ -159,7 +159,7 @@ fn show(session: &Session, overview: &Overview, source: &SourceStatus) {
     if let Some(scheme) = source.scheme {
         output::lines(&format!(
             "\n{}\n\nTo set a secret that the tool chose: switchboard sources rotate {name} --stdin",
-            sender::where_to_paste(scheme)
+            textwrap::fill(sender::where_to_paste(scheme), 78)
         ));
     }
 }

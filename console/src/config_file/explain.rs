@@ -14,6 +14,8 @@ pub fn syntax(message: &str, file: &str, offset: usize) -> String {
         "The line has a non-breaking or invisible space. Type it again."
     } else if line.contains(['\0', '\r']) {
         "Save the file as UTF-8, with Unix or Windows line ends."
+    } else if line.starts_with("```") {
+        "Remove the Markdown fence that was copied along."
     } else if message.contains("duplicate key") {
         "Keep one of the two, or give this one another name. Each route starts with [[routes]]."
     } else if message.contains("escape") {
