@@ -1,0 +1,67 @@
+use std::{
+    fs::{self, File},
+    path::{Path, PathBuf},
+    process::{Child, Command, ExitStatus},
+};
+
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::eventually;
+
+/// A running program whose output goes to a file. It is killed when dropped.
+pub struct Process {
+    child: Child,
+    output: PathBuf,
+}
+
+impl Process {
+    /// Appends both of its output streams to `output`.
+    pub fn spawn(mut command: Command, output: &Path) -> Self {
+        let file = File::options().create(true).append(true).open(output).unwrap();
+        let child = command.stdout(file.try_clone().unwrap()).stderr(file).spawn().unwrap();
+        Self { child, output: output.to_owned() }
+    }
+
+    pub fn pid(&self) -> Pid {
+        Pid::from_child(&self.child)
+    }
+
+    pub fn output(&self) -> String {
+        String::from_utf8_lossy(&fs::read(&self.output).unwrap()).into_owned()
+    }
+
+    pub fn exit_status(&mut self) -> Option<ExitStatus> {
+        self.child.try_wait().unwrap()
+    }
+
+    pub async fn ended(&mut self) -> ExitStatus {
+        eventually("the process ends", async || self.exit_status()).await
+    }
+
+    /// Sends SIGTERM, and waits for the end.
+    pub async fn terminate(&mut self) -> ExitStatus {
+        if self.exit_status().is_none() {
+            kill_process(self.pid(), Signal::TERM).unwrap();
+        }
+        self.ended().await
+    }
+
+    /// `kill -9`.
+    pub fn kill(&mut self) {
+        // Both fail only if it has ended already.
+        self.child.kill().ok();
+        self.child.wait().ok();
+    }
+
+    pub fn resident_bytes(&self) -> u64 {
+        let ps =
+            Command::new("ps").args(["-o", "rss=", "-p", &self.child.id().to_string()]).output().unwrap();
+        String::from_utf8_lossy(&ps.stdout).trim().parse::<u64>().unwrap() * 1024
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.kill();
+    }
+}
