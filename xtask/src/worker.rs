@@ -24,13 +24,14 @@ pub fn build() -> anyhow::Result<Bundle> {
     run(cargo().args([
         "build",
         "--quiet",
-        "--release",
+        "--profile",
+        "edge",
         "--package",
         "switchboard-edge",
         "--target",
         TARGET,
     ]))?;
-    let wasm = target_dir().join(TARGET).join("release/switchboard_edge.wasm");
+    let wasm = target_dir().join(TARGET).join("edge/switchboard_edge.wasm");
     let (folder, entry) = (root().join("build"), root().join("backend/edge/index.js"));
     let modified = |path: &Path| fs::metadata(path).and_then(|file| file.modified()).ok();
     // The entry is written last, so it also says that the bundle is whole.
