@@ -167,7 +167,7 @@ impl Pace {
     /// `next_slot`, brought back into range if the server was idle, the clock went back or the rate rose.
     fn slot(&self, next_slot: i64, now: Timestamp) -> i64 {
         let now = now.millis() * 1000;
-        next_slot.clamp(now - self.slack, now + self.spacing)
+        if next_slot > now + self.spacing { now } else { next_slot.max(now - self.slack) }
     }
 
     pub fn available(&self, next_slot: i64, now: Timestamp) -> usize {
