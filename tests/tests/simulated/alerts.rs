@@ -1,0 +1,87 @@
+//! Alerts are summarised, and cannot loop.
+
+use switchboard_engine::Upload;
+
+use crate::host::*;
+
+const ALERTED: &str = r#"
+    routes = [{ source = "*", to = ["out"] }, { source = "switchboard", to = ["chat"] }]
+    sources.in = { scheme = "github", secret = "simulated" }
+    destinations.chat.url = "https://chat.example/"
+    destinations.out.url = "https://out.example/"
+"#;
+
+/// The type and count of each alert that reached the chat.
+fn alerts(sim: &Sim) -> Vec<(String, u64)> {
+    let first_tries = sim.seen.iter().filter(|seen| seen.destination == "chat" && seen.ticket.number == 1);
+    let bodies = first_tries.map(|seen| serde_json::from_slice::<serde_json::Value>(&seen.body).unwrap());
+    bodies.map(|body| (body["type"].as_str().unwrap().to_owned(), body["count"].as_u64().unwrap())).collect()
+}
+
+fn counts_of(sim: &Sim, wanted: &str) -> Vec<u64> {
+    alerts(sim).into_iter().filter(|(kind, _)| kind == wanted).map(|(_, count)| count).collect()
+}
+
+#[test]
+fn an_hour_of_failures_makes_a_few_alerts_that_count_them_all() {
+    let mut sim = Sim::new(ALERTED);
+    sim.answer(|seen| status(if seen.destination == "out" { 500 } else { 200 }));
+    for _ in 0..360 {
+        sim.post("{}");
+        sim.run_for(10 * SECOND);
+    }
+    sim.run_for(DAY);
+    let failed = counts_of(&sim, "deliveries.failed");
+    assert!(failed.len() < 10 && failed.iter().sum::<u64>() == 360, "{failed:?}");
+    assert_eq!(counts_of(&sim, "destination.down").len(), 1);
+
+    sim.answer(|_| status(200));
+    sim.post("{}");
+    sim.run_for(SECOND);
+    assert_eq!(alerts(&sim).last().unwrap().0, "destination.recovered");
+}
+
+#[test]
+fn alerts_that_fail_raise_no_more() {
+    let mut sim = Sim::new(ALERTED);
+    sim.answer(|_| status(500));
+    for _ in 0..10 {
+        sim.post("{}");
+        sim.run_for(DAY);
+    }
+    let stored = sim.overview().sources.last().unwrap().stored;
+    sim.run_for(30 * DAY);
+    assert_eq!((stored, sim.overview().sources.last().unwrap().stored), (11, 11));
+}
+
+#[test]
+fn each_silence_is_told_once() {
+    let mut sim = Sim::new(&ALERTED.replace(r#""simulated""#, r#""simulated", expect_every = "1h""#));
+    sim.run_for(59 * MINUTE);
+    assert_eq!(alerts(&sim), []);
+    sim.run_for(DAY);
+    sim.restart();
+    sim.run_for(DAY);
+    assert!(sim.overview().sources[0].silent);
+    assert_eq!(counts_of(&sim, "source.silent").len(), 1);
+
+    sim.post("{}");
+    assert!(!sim.overview().sources[0].silent);
+    sim.run_for(DAY);
+    assert_eq!(counts_of(&sim, "source.silent").len(), 2);
+}
+
+#[test]
+fn a_day_of_forgeries_stays_within_its_bounds() {
+    let mut sim = Sim::new(ALERTED);
+    for _ in 0..24 * 60 {
+        let mut forged = sim.signed("x", "{}");
+        forged.upload = Upload::Body("forged".into());
+        let group = (0..5).map(|_| sim.hub.rules().inspect(forged.clone())).collect();
+        assert!(sim.turn(group, true).iter().all(|answer| answer.status == 401));
+        sim.run_for(MINUTE);
+    }
+    assert_eq!(sim.disk.number("SELECT count(*) FROM refusals"), 1000);
+    let listed: u64 = counts_of(&sim, "source.refused").iter().sum();
+    assert!(alerts(&sim).len() < 15 && listed <= 300 + 2880, "{:?}", alerts(&sim));
+}

@@ -1,0 +1,12 @@
+//! The real engine and its real SQL on a third host, whose clock, network and faults are simulated.
+
+mod alerts;
+mod chaos;
+mod disk;
+mod fuzz;
+mod guarantees;
+mod host;
+mod protection;
+mod query_plans;
+mod retention;
+mod schedule;

@@ -1,0 +1,120 @@
+//! The breaker, rates, order and bulk work.
+
+use std::collections::BTreeSet;
+
+use switchboard_shared::{
+    api,
+    model::{DeliveryStatus, JobState, Pause, Task, Wait},
+};
+
+use crate::host::*;
+
+#[test]
+fn the_breaker_holds_the_queue_for_a_week_and_resumes_by_itself() {
+    let mut sim = Sim::new(&format!("{ONE_ROUTE}retry = 'patient'\nconcurrency = 2"));
+    sim.answer(|_| status(503));
+    let ids: Vec<_> = (0..20).map(|_| sim.post("{}")).collect();
+    sim.run_for(MINUTE);
+    let before = sim.seen.len();
+    sim.run_for(7 * DAY);
+
+    let probes = &sim.seen[before..];
+    assert!(probes.len() <= 7 * 24 * 60, "at most one probe a minute");
+    assert_eq!(
+        probes[..20].iter().map(|probe| &probe.key).collect::<BTreeSet<_>>().len(),
+        20,
+        "probes rotate"
+    );
+    for &id in &ids {
+        let held = sim.delivery(id);
+        assert!(matches!(held.wait, Some(Wait::Breaker { .. })) && held.tries_left >= 13, "{held:?}");
+    }
+    sim.answer(|_| status(200));
+    sim.run_for(MINUTE + SECOND);
+    assert_eq!(sim.overview().deliveries.delivered, 20);
+}
+
+#[test]
+fn a_4xx_about_one_payload_counts_against_that_delivery_alone() {
+    let mut sim = Sim::new(&format!("{ONE_ROUTE}retry = 'patient'"));
+    sim.answer(|seen| status(if seen.body == "bad" { 422 } else { 200 }));
+    let bad: Vec<_> = (0..20).map(|_| sim.post("bad")).collect();
+    sim.run_for(MINUTE);
+    assert_eq!(sim.destination("out").down_since, None);
+    let good = sim.post("good");
+    sim.run_for(SECOND);
+    assert_eq!(sim.delivery(good).status, DeliveryStatus::Delivered);
+    sim.run_for(5 * DAY);
+    assert!(bad.into_iter().all(|id| sim.delivery(id).status == DeliveryStatus::Failed));
+}
+
+#[test]
+fn gone_pauses_a_patient_destination_until_a_person_resumes_it() {
+    let mut sim = Sim::new(&format!("{ONE_ROUTE}retry = 'patient'"));
+    sim.answer(|_| status(410));
+    let id = sim.post("{}");
+    sim.run_for(DAY);
+    sim.restart();
+    assert_eq!((sim.seen.len(), sim.destination("out").paused), (1, Some(Pause::Gone)));
+    assert_eq!((sim.delivery(id).wait, sim.delivery(id).tries_left), (Some(Wait::Paused), 14));
+    sim.answer(|_| status(200));
+    sim.call(&api::ResumeDestination { name: name("out") });
+    sim.run_for(SECOND);
+    assert_eq!(sim.delivery(id).status, DeliveryStatus::Delivered);
+}
+
+#[test]
+fn a_rate_is_never_passed_and_nearly_reached() {
+    for (rate, count, window) in [("50/s", 50, SECOND), ("3/m", 3, MINUTE), ("400/s", 400, SECOND)] {
+        let mut sim = Sim::new(&format!("{ONE_ROUTE}rate = '{rate}'"));
+        let last = (0..count * 4).map(|_| sim.post("{}")).last().unwrap();
+        assert_eq!(sim.delivery(last).wait, Some(Wait::Rate));
+        sim.run_for(window * 43 / 10);
+        assert_eq!(sim.seen.len(), count * 4, "{rate}");
+        assert!(
+            sim.seen.windows(count + 1).all(|tries| tries[count].at.since(tries[0].at) >= window),
+            "{rate}"
+        );
+    }
+}
+
+#[test]
+fn order_can_be_switched_on_and_off_over_a_backlog() {
+    let mut sim = Sim::new(ONE_ROUTE);
+    sim.call(&api::PauseDestination { name: name("out") });
+    let [first, second] = [(); 2].map(|()| sim.post(r#"{"k":1}"#));
+    sim.apply(&format!("{ONE_ROUTE}ordered = true")).unwrap();
+    sim.answer(|seen| status(if seen.sender_id == "e1" { 500 } else { 200 }));
+    sim.call(&api::ResumeDestination { name: name("out") });
+    sim.run_for(DAY);
+    assert_eq!(sim.delivery(second).wait, Some(Wait::Behind { delivery: first, failed: true }));
+    assert_eq!(sim.delivery(first).holds_key.as_deref(), Some("1"));
+
+    sim.apply(ONE_ROUTE).unwrap();
+    sim.run_for(SECOND);
+    assert_eq!(sim.delivery(second).status, DeliveryStatus::Delivered);
+}
+
+#[test]
+fn a_bulk_resend_survives_a_restart_and_does_not_starve_new_events() {
+    let mut sim = Sim::new(&format!("{ONE_ROUTE}retry = []\nrate = '20/s'"));
+    sim.answer(|_| status(500));
+    (0..600).for_each(|_| _ = sim.post("{}"));
+    sim.run_for(MINUTE);
+    sim.answer(|_| status(200));
+    let job = sim.call(&api::StartJob {
+        task: Task::Resend { filter: Default::default() },
+        expected: None,
+        id: None,
+    });
+    sim.run_for(5 * SECOND);
+    sim.restart();
+
+    let new = sim.post("{}");
+    sim.run_for(SECOND);
+    assert_eq!(sim.delivery(new).status, DeliveryStatus::Delivered);
+    assert_eq!(sim.call(&api::GetJob { id: job.id }).state, JobState::Running);
+    sim.run_for(MINUTE);
+    let job = sim.call(&api::GetJob { id: job.id });
+    assert_eq!((job.state, job.changed, sim.overview().deliveries.delivered), (JobState::Done, 600, 601));
+}
