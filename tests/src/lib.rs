@@ -6,6 +6,7 @@
 mod admin;
 mod home;
 mod host;
+mod link;
 mod port;
 mod process;
 mod receiver;
@@ -18,6 +19,7 @@ mod wait;
 
 pub use home::{Home, Ran, program};
 pub use host::{Host, Settings, run};
+pub use link::Link;
 pub use port::Port;
 pub use process::Process;
 pub use receiver::{Listener, Received, Receiver, Reply};

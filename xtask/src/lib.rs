@@ -1,5 +1,7 @@
 //! Builds, runs and measures Switchboard. The tests use it to start the edge host.
 
+pub mod picture;
+pub mod pty;
 pub mod worker;
 pub mod workerd;
 

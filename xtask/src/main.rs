@@ -2,7 +2,7 @@ use std::{net::SocketAddr, os::unix::process::CommandExt, path::PathBuf};
 
 use clap::Parser;
 use switchboard_shared::{api::openapi, limits};
-use xtask::{root, worker, workerd};
+use xtask::{picture, root, worker, workerd};
 
 /// Builds, runs and measures Switchboard.
 #[derive(Parser)]
@@ -28,6 +28,8 @@ enum Task {
     },
     /// Writes docs/openapi.json from the API's types.
     Openapi,
+    /// Plays the demo for a few minutes, and writes its screen to docs/console.svg.
+    Picture,
 }
 
 fn main() -> anyhow::Result<()> {
@@ -46,6 +48,7 @@ fn main() -> anyhow::Result<()> {
             // workerd takes this process's place, and so gets its signals.
             Err(command.exec().into())
         }
+        Task::Picture => picture::make(),
         Task::Openapi => {
             Ok(std::fs::write(root().join("docs/openapi.json"), format!("{:#}\n", openapi::document()))?)
         }

@@ -1,13 +1,8 @@
 //! The loop that feeds the state with keys, answers and time, and carries out its effects.
 
-use std::{
-    collections::VecDeque,
-    env,
-    io::{self, IsTerminal},
-    time::Instant,
-};
+use std::{collections::VecDeque, env, io, time::Instant};
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 use crossterm::event::{Event, EventStream, KeyEventKind};
 use futures_util::StreamExt;
 use ratatui::layout::Size;
@@ -34,10 +29,6 @@ const KEYS_PER_FRAME: usize = 64;
 
 /// Runs the console until the person quits.
 pub async fn run(client: Client, options: Options) -> anyhow::Result<()> {
-    ensure!(
-        io::stdin().is_terminal() && io::stdout().is_terminal(),
-        "The console needs a terminal. `switchboard tail` prints lines, and `switchboard --help` lists the rest."
-    );
     let look =
         Look { ascii: options.ascii, colour: env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()) };
     let mut terminate = signal(SignalKind::terminate())?;

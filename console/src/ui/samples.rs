@@ -32,8 +32,8 @@ pub async fn send(client: &Client, sending: Sending, sources: &[Name]) -> Answer
     let (how, signature) = match sending {
         Sending::Burst => return burst(senders).await,
         Sending::Sample => ("", Signature::Right),
-        Sending::Forged => (" with a forged signature", Signature::Forged),
-        Sending::Old => (" with an old signature", Signature::Old),
+        Sending::Forged => (", forged", Signature::Forged),
+        Sending::Old => (", too old", Signature::Old),
         Sending::Repeat => {
             sender.post(&sample, Signature::Right).await?;
             (" twice", Signature::Right)
@@ -41,10 +41,10 @@ pub async fn send(client: &Client, sending: Sending, sources: &[Name]) -> Answer
     };
     let outcome = match sender.post(&sample, signature).await? {
         Receipt::Accepted { repeat: false, id } => format!("stored as {id}"),
-        Receipt::Accepted { repeat: true, .. } => "the repeat got 200 and changed nothing".to_owned(),
+        Receipt::Accepted { repeat: true, .. } => "200 both times, stored once".to_owned(),
         Receipt::Refused(error) if signature == Signature::Right => return Err(ClientError::Refused(error)),
         Receipt::Refused(error) => {
-            format!("refused with {}. Press 6 to see why", error.code.status().as_u16())
+            format!("refused with {}. `6` shows why", error.code.status().as_u16())
         }
     };
     let message = format!("{} sent {}{how}: {outcome}.", text::title(sender.source()), sample.event_type);

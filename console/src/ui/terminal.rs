@@ -2,7 +2,8 @@
 
 use std::{
     io::{self, BufWriter, Stdout, stdout},
-    panic, thread,
+    panic,
+    sync::atomic::{AtomicBool, Ordering::SeqCst},
 };
 
 use crossterm::{
@@ -20,6 +21,8 @@ use signal_hook::consts::SIGTSTP;
 /// A whole frame goes out in one write, so that it does not tear.
 const FRAME_BYTES: usize = 128 * 1024;
 
+static TAKEN_OVER: AtomicBool = AtomicBool::new(false);
+
 pub struct Terminal(ratatui::Terminal<CrosstermBackend<BufWriter<Stdout>>>);
 
 impl Terminal {
@@ -35,6 +38,9 @@ impl Terminal {
     }
 
     pub fn draw(&mut self, draw: impl FnOnce(&mut Frame)) -> io::Result<()> {
+        if !TAKEN_OVER.load(SeqCst) {
+            return Err(io::Error::other("The console stopped, because another thread panicked."));
+        }
         self.0.draw(draw).map(drop)
     }
 
@@ -54,10 +60,7 @@ impl Terminal {
 
 impl Drop for Terminal {
     fn drop(&mut self) {
-        // The hook has done it, and doing it again would move the cursor back over the panic's message.
-        if !thread::panicking() {
-            restore();
-        }
+        restore();
     }
 }
 
@@ -66,12 +69,15 @@ fn blank() -> io::Result<ratatui::Terminal<CrosstermBackend<BufWriter<Stdout>>>>
 }
 
 fn take_over() -> io::Result<()> {
+    TAKEN_OVER.store(true, SeqCst);
     enable_raw_mode()?;
     execute!(stdout(), EnterAlternateScreen, Clear(ClearType::All), EnableBracketedPaste)
 }
 
-/// A terminal that has gone away cannot be restored, so errors are dropped.
+/// Only once, or the cursor would move back over a panic's message. A terminal that is gone gives errors.
 fn restore() {
-    execute!(stdout(), DisableBracketedPaste, LeaveAlternateScreen, Show).ok();
-    disable_raw_mode().ok();
+    if TAKEN_OVER.swap(false, SeqCst) {
+        execute!(stdout(), DisableBracketedPaste, LeaveAlternateScreen, Show).ok();
+        disable_raw_mode().ok();
+    }
 }

@@ -48,6 +48,9 @@ impl Tour {
             let name = title(&off.name);
             return match (off.deliveries.failed, watching) {
                 (0, false) => format!("{name} now answers 503. Press `2` to watch the retries count down."),
+                (0, true) if state.filter_text().is_empty() => {
+                    "Press `w` for only those that wait, and `j` to follow the tries of one.".to_owned()
+                }
                 (0, true) => {
                     "Each pause doubles. After six tries, about a minute, a delivery fails.".to_owned()
                 }
@@ -57,9 +60,12 @@ impl Tour {
                 _ => format!("Out of tries, but nothing is lost. Press `4`, pick {name}, then `h`."),
             };
         }
-        if state.destinations().iter().any(|destination| destination.deliveries.failed > 0) {
-            let here = watching || simulated.is_some_and(|destination| destination.deliveries.failed > 0);
-            return format!("Press {}`R` to resend what failed.", if here { "" } else { "`2`, then " });
+        if let Some(failing) =
+            state.destinations().iter().find(|destination| destination.deliveries.failed > 0)
+        {
+            let here = (watching && state.filter_text().is_empty()) || simulated == Some(failing);
+            let way = if here { String::new() } else { format!("`4`, pick {}, then ", title(&failing.name)) };
+            return format!("Press {way}`R` to resend what failed.");
         }
         let untried = |mode| !self.modes.contains(&mode);
         if untried(Mode::Off) && self.sent.is_empty() && untried(Mode::Slow) && untried(Mode::FailTwice) {

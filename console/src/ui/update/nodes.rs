@@ -6,7 +6,7 @@ use switchboard_shared::{
         PauseDestination, ResumeDestination, RetireSourceSecret, RevealDestination, RevealSource,
         RotateDestinationSecret, SetMode, TestDestination,
     },
-    model::{Delivery, Revealed},
+    model::{Delivery, Done, Revealed},
 };
 
 use super::Step;
@@ -23,6 +23,22 @@ use crate::{
 };
 
 const MOST_ADDRESSES_NAMED: usize = 6;
+
+/// The server's sentence about a destination, with the name as it stands on screen.
+fn done_to(name: Name) -> impl FnOnce(Answer<Done>) -> Message {
+    move |answer| {
+        Message::Done(answer.map(|done| {
+            let retitle = |word: &str| {
+                if word.trim_end_matches([' ', '.', ',']) == &*name {
+                    word.replace(&*name, &title(&name))
+                } else {
+                    word.to_owned()
+                }
+            };
+            Done { message: done.message.split_inclusive(' ').map(retitle).collect(), ..done }
+        }))
+    }
+}
 
 impl Step<'_> {
     pub(super) fn act_on_node(&mut self, action: Action) {
@@ -48,14 +64,11 @@ impl Step<'_> {
     }
 
     fn act_on_destination(&mut self, action: Action, name: Name) {
+        let done = done_to(name.clone());
         match action {
-            Action::Switch(mode) => {
-                self.begin("Switching", Request::json(&SetMode { name, mode }, Message::Done))
-            }
-            Action::Pause => self.begin("Pausing", Request::json(&PauseDestination { name }, Message::Done)),
-            Action::Resume => {
-                self.begin("Resuming", Request::json(&ResumeDestination { name }, Message::Done))
-            }
+            Action::Switch(mode) => self.begin("Switching", Request::json(&SetMode { name, mode }, done)),
+            Action::Pause => self.begin("Pausing", Request::json(&PauseDestination { name }, done)),
+            Action::Resume => self.begin("Resuming", Request::json(&ResumeDestination { name }, done)),
             Action::Test => {
                 let test =
                     Request::json(&TestDestination { name }, |answer| Message::Tested(answer.map(Box::new)));

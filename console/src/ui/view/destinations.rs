@@ -41,19 +41,20 @@ pub fn draw(buffer: &mut Buffer, state: &State, overview: &Overview) {
     let totals = format!("{} applied, {}", text::number(applied), text::count(repeats, "repeat"));
     let title = joined([line("Ledger", PLAIN), line(totals, MUTED)], " ");
     let empty = "It has applied nothing yet.\n`t` delivers a test event.";
+    let roomy = ledger.width >= 60;
     let columns = [
         Column::fixed("APPLIED", 8),
         Column::share("EVENT", 1),
         Column::fixed("KEY", 20).from(70),
-        Column::number("REPEATS", if ledger.width >= 60 { 9 } else { 7 }),
+        Column::number("REPEATS", if roomy { 9 } else { 7 }),
     ];
     let panel = ListPanel { list: &state.ledger, title, focused: state.focus == Focus::Side, empty };
     panel.draw(buffer, ledger, state, columns, |entry| {
         let cells = [
             entry.applied_at.map_or(line("not yet", WARNING), |at| line(text::time_of_day(at), MUTED)),
-            deliveries::event(&entry.source, &entry.event_type),
+            deliveries::event(if roomy { &entry.source } else { "" }, &entry.event_type),
             line(entry.key.to_string(), MUTED),
-            parts::any(entry.repeats.into(), if ledger.width >= 60 { "ignored" } else { "" }, WARNING),
+            parts::any(entry.repeats.into(), if roomy { "ignored" } else { "" }, WARNING),
         ];
         (false, cells)
     });

@@ -46,8 +46,8 @@ pub fn draw(buffer: &mut Buffer, state: &State) {
 pub fn draw_list(buffer: &mut Buffer, area: Rect, state: &State, panel: ListPanel<Event>) {
     let columns = [
         Column::number("AGE", 3),
-        Column::share("EVENT", 3),
-        Column::share("SENDER'S ID", 2).from(72),
+        Column::share("EVENT", 2),
+        Column::share("SENDER'S ID", 1).from(72),
         Column::number("SIZE", 8),
         Column::fixed(" DELIVERIES", 21),
     ];

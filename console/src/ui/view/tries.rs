@@ -1,7 +1,5 @@
 //! Every try of the selected delivery, with its answer and its duration.
 
-use std::time::Duration;
-
 use ratatui::{buffer::Buffer, layout::Rect};
 use switchboard_shared::{
     Timestamp,
@@ -77,7 +75,7 @@ pub fn summary(facts: &mut Facts, delivery: &Delivery, now: Timestamp) {
 
 fn describe(tried: &Try, delivery: &Delivery, now: Timestamp, width: u16) -> (Text, Text) {
     let when = line(format!("{:>2} {}", tried.number, text::time_of_day(tried.started_at)), MUTED);
-    let ended = tried.started_at + Duration::from_millis(tried.took_ms.into());
+
     let is_last = tried.number == delivery.tries;
     let roomy = width >= 70;
     let then = match tried.next_at {
@@ -85,13 +83,15 @@ fn describe(tried: &Try, delivery: &Delivery, now: Timestamp, width: u16) -> (Te
         Some(at) if is_last && delivery.status == DeliveryStatus::Waiting => {
             format!("next {}{}", if roomy { "try at " } else { "" }, text::time_of_day(at))
         }
-        Some(at) => format!("paused {}", text::duration(at.since(ended))),
+        Some(_) => format!("paused {}", text::duration(text::pause_after(tried).unwrap_or_default())),
         None if tried.outcome == Outcome::Delivered => "delivered".to_owned(),
         None if tried.counted => "out of tries".to_owned(),
         None => "not counted".to_owned(),
     };
-    let took =
-        text::duration(if tried.outcome == Outcome::InFlight { now } else { ended }.since(tried.started_at));
+    let took = match tried.outcome {
+        Outcome::InFlight => text::duration(now.since(tried.started_at)),
+        _ => text::millis(tried.took_ms),
+    };
     let answer = line(text::answer(tried), outcome_style(tried));
     let after = line(text::pad(&then, if roomy { 20 } else { 13 }), MUTED);
     (joined([when, answer], "  "), joined([line(took, PLAIN), after], "  "))

@@ -1,0 +1,105 @@
+//! A network between a client and a server, which can be slow and can go down.
+
+use std::{
+    net::SocketAddr,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::SeqCst},
+    },
+    time::Duration,
+};
+
+use tokio::{
+    io::{self, AsyncReadExt, AsyncWriteExt},
+    net::{
+        TcpStream,
+        tcp::{OwnedReadHalf, OwnedWriteHalf},
+    },
+    sync::{mpsc, watch},
+    time::{Instant, sleep_until},
+};
+
+use crate::Listener;
+
+pub struct Link {
+    listener: Listener,
+    up: watch::Sender<bool>,
+    requests: Arc<AtomicUsize>,
+}
+
+impl Link {
+    pub async fn to(server: SocketAddr, round_trip: Duration) -> Self {
+        let (up, requests) = (watch::Sender::new(true), Arc::new(AtomicUsize::new(0)));
+        let (state, counter) = (up.subscribe(), requests.clone());
+        let listener = Listener::start(move |client| {
+            let (mut state, counter) = (state.clone(), counter.clone());
+            async move {
+                tokio::select! {
+                    biased;
+                    _ = state.wait_for(|up| !up) => {}
+                    _ = connect(client, server, round_trip / 2, &counter) => {}
+                }
+            }
+        });
+        Self { listener: listener.await, up, requests }
+    }
+
+    pub fn url(&self) -> String {
+        format!("http://{}", self.listener.address)
+    }
+
+    /// While it is down, every connection is closed.
+    pub fn set_up(&self, up: bool) {
+        self.up.send_replace(up);
+    }
+
+    /// How many HTTP requests have gone through.
+    pub fn requests(&self) -> usize {
+        self.requests.load(SeqCst)
+    }
+}
+
+async fn connect(
+    client: TcpStream,
+    server: SocketAddr,
+    delay: Duration,
+    requests: &AtomicUsize,
+) -> io::Result<()> {
+    let server = TcpStream::connect(server).await?;
+    client.set_nodelay(true)?;
+    server.set_nodelay(true)?;
+    let ((from_client, to_client), (from_server, to_server)) = (client.into_split(), server.into_split());
+    let count = |chunk: &[u8]| {
+        requests.fetch_add(usize::from(chunk.starts_with(b"GET /") || chunk.starts_with(b"POST /")), SeqCst);
+    };
+    tokio::try_join!(
+        carry(from_client, to_server, delay, count),
+        carry(from_server, to_client, delay, |_| {})
+    )
+    .map(drop)
+}
+
+async fn carry(
+    mut from: OwnedReadHalf,
+    mut to: OwnedWriteHalf,
+    delay: Duration,
+    see: impl Fn(&[u8]),
+) -> io::Result<()> {
+    let (depart, mut under_way) = mpsc::unbounded_channel();
+    let reading = async move {
+        let mut chunk = vec![0; 64 * 1024];
+        while let length @ 1.. = from.read(&mut chunk).await? {
+            see(&chunk[..length]);
+            depart.send((Instant::now() + delay, chunk[..length].to_vec())).ok();
+        }
+        Ok(())
+    };
+    let writing = async move {
+        while let Some((arrival, chunk)) = under_way.recv().await {
+            sleep_until(arrival).await;
+            to.write_all(&chunk).await?;
+        }
+        to.shutdown().await
+    };
+    tokio::try_join!(reading, writing).map(drop)
+}
