@@ -125,8 +125,9 @@ fn name_the_cause(error: &JsValue, url: &str) -> Ending {
         () if mentions(&["not allowed"]) => {
             return Ending::Failed { cause: Outcome::Blocked, detail: PRIVATE_ADDRESS.into() };
         }
-        () if mentions(&["dns", "lookup", "resolve"]) => Outcome::Dns,
+        // First, because a certificate for another host is described by its DNS names.
         () if mentions(&["tls", "ssl", "certificate"]) => Outcome::Tls,
+        () if mentions(&["dns", "lookup", "resolve"]) => Outcome::Dns,
         () => Outcome::Connection,
     };
     Ending::Failed { cause, detail }
