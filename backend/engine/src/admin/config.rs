@@ -62,7 +62,7 @@ impl Hub {
     /// Fills in the secrets, and refuses a config that cannot work.
     pub(super) fn resolve(&mut self, mut config: Config) -> Result<Config> {
         setup::fill_secrets(&mut config, &self.rules.settings.config, &mut self.random);
-        let mut problems = setup::problems(&config, self.host.allow_private);
+        let mut problems = setup::problems(&config, self.host);
         problems.extend(self.moves_between_hubs(&config));
         if problems.is_empty() { Ok(config) } else { Err(ApiError::invalid_config(problems).into()) }
     }

@@ -5,14 +5,16 @@ use std::{ops::RangeInclusive, time::Duration};
 use http::HeaderName;
 use switchboard_shared::{
     Name, Period, Secret,
-    config::{ByteSize, Config, DestinationConfig, Problem, Retry, RouteConfig, RouteSource, SourceConfig},
+    config::{
+        ByteSize, Config, DestinationConfig, Problem, Rate, Retry, RouteConfig, RouteSource, SourceConfig,
+    },
     limits,
     signature::{Key, Scheme},
 };
 
 use super::problem;
 use crate::{
-    address,
+    Host, address,
     error::suggestion,
     routing::{Filter, KeyExpression, Template},
 };
@@ -29,7 +31,7 @@ const NOTHING_STORED: &str =
     "<stored> stands for a stored value, but there is none for it here; write the real one";
 
 /// `config` must have its secrets filled in.
-pub fn problems(config: &Config, allow_private: bool) -> Vec<Problem> {
+pub fn problems(config: &Config, host: Host) -> Vec<Problem> {
     let mut found = Vec::new();
     let mut note = |place: &[&str], checks: Checks| {
         let failed = checks.into_iter().filter_map(|(key, result)| Some((key, result.err()?)));
@@ -57,7 +59,8 @@ pub fn problems(config: &Config, allow_private: bool) -> Vec<Problem> {
         note(&["sources", name], check_source(name, source));
     }
     for (name, destination) in &config.destinations {
-        note(&["destinations", name], check_destination(destination, allow_private));
+        note(&["destinations", name], check_destination(destination, host.allow_private));
+        note(&["destinations", name], check_shares(destination, host.hubs));
         for (header, value) in &destination.headers {
             note(&["destinations", name, "headers"], vec![(Some(header), check_header(header, value))]);
         }
@@ -143,6 +146,24 @@ fn check_destination(destination: &DestinationConfig, allow_private: bool) -> Ch
         (Some("retry"), check_pauses()),
         (Some("timeout"), within(destination.timeout, TIMEOUTS)),
         (Some("concurrency"), require(concurrency, format!("it must be from 1 to {MOST_CONCURRENCY}"))),
+    ]
+}
+
+/// Each hub gets a share of a limit, and needs at least one try at a time.
+fn check_shares(destination: &DestinationConfig, hubs: u8) -> Checks<'static> {
+    let (policy, hubs) = (destination.policy(), u32::from(hubs));
+    let check_rate = |rate: Rate| {
+        let factor = hubs.div_ceil(rate.count);
+        let longer = Rate { count: rate.count * factor, per: Period(rate.per.0 * factor) };
+        require(
+            factor == 1,
+            format!("the {hubs} hubs share it, so it must allow {hubs} tries; write \"{longer}\""),
+        )
+    };
+    let message = format!("the {hubs} hubs share it, so it must be {hubs} or more");
+    vec![
+        (Some("concurrency"), require(!(1..hubs).contains(&policy.concurrency), message)),
+        (Some("rate"), policy.rate.map_or(Ok(()), check_rate)),
     ]
 }
 

@@ -94,14 +94,7 @@ impl Rules {
 /// Divides a destination's concurrency and rate among the hubs. Every hub can send at least one at a time.
 fn share(policy: Policy, host: Host) -> Policy {
     let (hubs, HubNumber(hub)) = (u32::from(host.hubs), host.hub);
-    let part = |whole: u32| whole / hubs + u32::from(u32::from(hub) < whole % hubs);
-    let rate = policy.rate.map(|mut rate: Rate| {
-        if rate.count >= hubs {
-            rate.count = part(rate.count);
-        } else {
-            rate.per.0 *= hubs;
-        }
-        rate
-    });
-    Policy { concurrency: part(policy.concurrency).max(1), rate, ..policy }
+    let part = |whole: u32| (whole / hubs + u32::from(u32::from(hub) < whole % hubs)).max(1);
+    let rate = policy.rate.map(|rate| Rate { count: part(rate.count), ..rate });
+    Policy { concurrency: part(policy.concurrency), rate, ..policy }
 }
