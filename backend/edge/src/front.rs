@@ -80,7 +80,8 @@ async fn pass_webhook(
             (format!("{}{source}/{size}", link::OVERSIZE), Uint8Array::new_with_length(0), None)
         }
     };
-    let mut hub = screen(request, source, &body, &target, hubs)?.unwrap_or_else(any_hub);
+    let known = screen(request, source, &body, &target, hubs)?;
+    let (mut hub, mut is_guess) = (known.unwrap_or_else(any_hub), known.is_none() && hubs > 1);
     let message = Message {
         method: &Method::POST,
         target: &target,
@@ -88,9 +89,15 @@ async fn pass_webhook(
         headers_of: request,
         is_repeatable: true,
     };
-    let mut redirections = 0..2;
+    let (mut redirections, mut failed_guess) = (0..2, None);
     loop {
-        let response = message.send(env, hub).await?;
+        let sent = message.send(env, hub).await;
+        // A hub that is down must not take the other hubs' events with it.
+        if std::mem::take(&mut is_guess) && !sent.as_ref().is_ok_and(|response| response.status() < 500) {
+            (failed_guess, hub) = (Some((hub, sent)), HubNumber((hub.0 + 1) % hubs));
+            continue;
+        }
+        let response = sent?;
         if response.status() != link::HINTED {
             return Ok(response);
         }
@@ -100,7 +107,10 @@ async fn pass_webhook(
             serde_json::from_slice(&link::read(response).await?.body).map_err(unreadable)?;
         SCREEN.with_borrow_mut(|screen| screen.learn(hint.clone(), &directory, hubs, now()));
         match (hint, redirections.next()) {
-            (Hint::Elsewhere(home), Some(_)) => hub = home,
+            (Hint::Elsewhere(home), Some(_)) => match failed_guess.take_if(|(failed, _)| *failed == home) {
+                Some((_, failure)) => return failure,
+                None => hub = home,
+            },
             _ => return Err(answer),
         }
     }
