@@ -61,7 +61,13 @@ async fn check_health(env: &Env) -> Result<web_sys::Response, ApiError> {
         let (none, method) = (&JsValue::UNDEFINED, &Method::GET);
         let ready =
             Message { method, target: link::READY, body: none, headers_of: none, is_repeatable: true };
-        ready.ask(env, HubNumber::LEADER).await?.parse::<bool>()?;
+        // The runtime opens an object's database itself, and does not say why it could not.
+        let advise = |error| {
+            ErrorCode::Unavailable.because(format!(
+                "{error} If this lasts, the database may be damaged: import your last export into a new deployment."
+            ))
+        };
+        ready.ask(env, HubNumber::LEADER).await.map_err(advise)?.parse::<bool>()?;
         HEALTHY_UNTIL.set(now() + HEALTHY_FOR);
     }
     to_js(&front::healthy()).map_err(unavailable)
