@@ -89,7 +89,7 @@ static WORKER: LazyLock<xtask::worker::Bundle> =
     LazyLock::new(|| xtask::worker::build().expect("the Worker builds"));
 
 impl Settings {
-    pub(crate) fn command(&self, home: &Home, listen: SocketAddr, data: &Path) -> Command {
+    pub fn command(&self, home: &Home, listen: SocketAddr, data: &Path) -> anyhow::Result<Command> {
         let ca_file = home.write("test-ca.pem", tls::authority_pem());
         let mut command = match self.host {
             Host::Local => {
@@ -107,7 +107,7 @@ impl Settings {
                     ca_file: Some(ca_file),
                     hubs,
                 };
-                xtask::workerd::command(&WORKER, &options).unwrap()
+                xtask::workerd::command(&WORKER, &options)?
             }
         };
         if let Some(bytes) = self.file_size_limit {
@@ -121,6 +121,6 @@ impl Settings {
         if self.tokens {
             command.envs([("SWITCHBOARD_TOKEN", TOKEN), ("SWITCHBOARD_READ_TOKEN", READ_TOKEN)]);
         }
-        command
+        Ok(command)
     }
 }

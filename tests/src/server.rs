@@ -124,7 +124,10 @@ fn data_in(home: &Home) -> PathBuf {
 }
 
 fn spawn(settings: &Settings, home: &Home, port: &Port) -> Process {
-    Process::spawn(settings.command(home, port.address(), &data_in(home)), &home.path().join("server.log"))
+    Process::spawn(
+        settings.command(home, port.address(), &data_in(home)).unwrap(),
+        &home.path().join("server.log"),
+    )
 }
 
 impl Drop for Server {

@@ -1,0 +1,105 @@
+//! However a destination misbehaves, that is one recorded try at a bounded cost.
+
+use std::io::{self, Write};
+
+use flate2::{Compression, write::GzEncoder};
+use serde_json::json;
+use switchboard_shared::{limits::ANSWER_BYTES, model::Outcome};
+use switchboard_tests::*;
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::TcpStream,
+};
+
+use crate::support::*;
+
+on_every_host!(each_fault_is_one_try_with_a_named_cause);
+
+/// Reads the start of a request, writes `start`, and then `again` for as long as anyone listens.
+async fn babbling(start: impl Into<Vec<u8>>, again: impl Into<Vec<u8>>, pause_ms: u64) -> Listener {
+    async fn babble(mut stream: TcpStream, start: Vec<u8>, again: Vec<u8>, pause_ms: u64) -> io::Result<()> {
+        stream.read_u8().await?;
+        stream.write_all(&start).await?;
+        loop {
+            stream.write_all(&again).await?;
+            tokio::time::sleep(ms(pause_ms)).await;
+        }
+    }
+    let (start, again) = (start.into(), again.into());
+    Listener::start(move |stream| babble(stream, start.clone(), again.clone(), pause_ms)).await
+}
+
+/// An answer that grows a thousandfold when it is decoded, and has no end.
+async fn compressed_bomb() -> Listener {
+    let head = b"HTTP/1.1 500 Boom\r\ncontent-encoding: gzip\r\n\r\n".to_vec();
+    let mut encoder = GzEncoder::new(head, Compression::best());
+    let [start, again] = [(); 2].map(|()| {
+        encoder.write_all(&vec![b'0'; MIB]).unwrap();
+        encoder.flush().unwrap();
+        std::mem::take(encoder.get_mut())
+    });
+    babbling(start, again.repeat(64), 1).await
+}
+
+async fn each_fault_is_one_try_with_a_named_cause(host: Host) {
+    let elsewhere = Receiver::start().await;
+    let receivers = [
+        ("silent", Receiver::answering(Reply::held()).await, Outcome::Timeout),
+        (
+            "found",
+            Receiver::answering(Reply::status(302).header("location", &elsewhere.url)).await,
+            Outcome::Rejected,
+        ),
+        (
+            "moved",
+            Receiver::answering(Reply::status(308).header("location", &elsewhere.url)).await,
+            Outcome::Rejected,
+        ),
+        ("huge", Receiver::answering(Reply::status(500).body(noise(8 * MIB, 1))).await, Outcome::Rejected),
+        ("self-signed", Receiver::with_tls(Certificate::SelfSigned).await, Outcome::Tls),
+        ("expired", Receiver::with_tls(Certificate::Expired).await, Outcome::Tls),
+        ("misnamed", Receiver::with_tls(Certificate::ForAnotherName).await, Outcome::Tls),
+    ];
+    let reset = async |mut stream: TcpStream| stream.read_u8().await.and_then(|_| stream.set_zero_linger());
+    let listeners = [
+        ("dripping-head", babbling("HTTP/1.1 200 OK\r\nx-slow: ", "a", 1000).await, Outcome::Timeout),
+        // The status came in time, so the destination has it.
+        ("dripping-body", babbling("HTTP/1.1 200 OK\r\n\r\n", "a", 1000).await, Outcome::Delivered),
+        ("endless", babbling("HTTP/1.1 200 OK\r\n\r\n", [b'a'; 64 * 1024], 1).await, Outcome::Delivered),
+        ("bomb", compressed_bomb().await, Outcome::Rejected),
+        ("not-http", babbling("220 mail ready\r\n\r\n", "?\r\n\r\n", 100).await, Outcome::Connection),
+        ("resetting", Listener::start(reset).await, Outcome::Connection),
+    ];
+    let closed = Port::reserve();
+    let mut cases = vec![
+        ("closed", format!("http://{}/", closed.address()), Outcome::Connection),
+        // No query can carry a label this long, so the look-up fails without leaving the machine.
+        ("nameless", format!("http://{}.invalid/", "a".repeat(70)), Outcome::Dns),
+    ];
+    cases.extend(receivers.iter().map(|(name, receiver, outcome)| (*name, receiver.url.clone(), *outcome)));
+    cases.extend(
+        listeners.iter().map(|(name, to, outcome)| (*name, format!("http://{}/", to.address), *outcome)),
+    );
+
+    let setup = cases.iter().fold(Setup::default(), |setup, (name, url, _)| {
+        setup.destination(name, json!({ "url": url, "retry": [], "timeout": "5s" })).everything_to(&[name])
+    });
+    let server = Server::with(host, &setup).await;
+    let memory_before = server.process.resident_bytes();
+    let event = server.sender("code").await.event("push-1", "push").accept().await;
+
+    for (destination, _, outcome) in &cases {
+        let detail = server.ended(event, destination).await;
+        assert_eq!(outcomes(&detail), [*outcome], "{detail:?}");
+        let only = &detail.tries[0];
+        assert!(only.answer.chars().count() <= ANSWER_BYTES && only.took_ms < 15_000, "{detail:?}");
+        assert!(only.status.is_some() || !only.answer.is_empty(), "no cause is given: {detail:?}");
+    }
+    assert_eq!(server.ended(event, "endless").await.tries[0].answer, "a".repeat(ANSWER_BYTES));
+    assert_eq!(elsewhere.listener.connections(), 0);
+    for (name, receiver, outcome) in &receivers {
+        assert_eq!(receiver.count(), usize::from(*outcome != Outcome::Tls), "{name}");
+    }
+    assert!(listeners.iter().all(|(_, listener, _)| listener.connections() == 1));
+    assert!(server.process.resident_bytes() < memory_before + 100 * MIB as u64);
+}

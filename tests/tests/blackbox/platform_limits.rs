@@ -1,0 +1,119 @@
+//! Limits that Cloudflare enforces and workerd does not.
+
+use futures_util::future::join_all;
+use rusqlite::Connection;
+use serde_json::json;
+use switchboard_shared::limits::BODY_BYTES;
+use switchboard_tests::*;
+
+use crate::support::*;
+
+on_edge_hosts!(
+    connections_and_subrequests_stay_within_the_free_plan,
+    no_row_passes_two_megabytes,
+    a_lost_alarm_is_set_again,
+    an_idle_object_leaves_memory,
+);
+on_every_host!(the_largest_bodies_fit_in_memory);
+
+async fn connections_and_subrequests_stay_within_the_free_plan(host: Host) {
+    let (server, erp) = with_erp(host, json!({ "concurrency": 96 })).await;
+    erp.answer(Reply::held());
+    accept_all(&server.sender("code").await.events("push", "push", 600)).await;
+    erp.wait_for(96).await;
+    erp.release();
+    assert_eq!(server.drained("erp").await.deliveries.delivered, 600);
+
+    let usage = usage(&server).await;
+    assert!((1..=6).contains(&usage.most_tries_in_one_courier), "{usage:?}");
+    assert!((1..=1000).contains(&usage.most_calls_in_one_alarm), "{usage:?}");
+    assert!(usage.courier_calls >= 96 / 6 && usage.alarms > 0, "{usage:?}");
+}
+
+async fn the_largest_bodies_fit_in_memory(host: Host) {
+    let erp = Receiver::start().await;
+    let ten = ["a", "b", "c", "d", "e", "f", "g", "h", "i", "j"];
+    let setup = ten.iter().fold(Setup::default(), |setup, name| setup.receiver(name, &erp, json!({})));
+    let server =
+        Server::with(host, &setup.route(json!({ "source": "code", "types": ["push"], "to": ten }))).await;
+    let (code, body) = (server.sender("code").await, noise(BODY_BYTES, 1));
+
+    // GitHub never retries, so each of them has to get a 200 the first time.
+    let webhooks = ["push", "fork", "fork", "fork", "fork"].into_iter().enumerate();
+    let webhooks =
+        webhooks.map(|(number, kind)| code.event(&format!("big-{number}"), kind).body(body.clone()));
+    join_all(webhooks.map(async |webhook| webhook.accept().await)).await;
+    server.idle().await;
+    let requests = erp.received();
+    assert!(requests.len() == 10 && requests.iter().all(|request| request.body == body));
+
+    // Of an isolate's 128 MB, some has to be left for JavaScript's copy of a body.
+    let (memory, most) = match host {
+        Host::Edge { .. } => (usage(&server).await.memory_bytes, 128_000_000 - BODY_BYTES),
+        Host::Local => (server.process.resident_bytes(), 200 * MIB),
+    };
+    println!("memory: {} MiB", memory / MIB as u64);
+    assert!(memory <= most as u64);
+}
+
+fn largest_row(database: &Connection) -> i64 {
+    let queries = "SELECT format('SELECT coalesce(max(%s), 0) FROM \"%w\"',
+                          group_concat(format('coalesce(octet_length(\"%w\"), 0)', c.name), ' + '), t.name)
+                   FROM sqlite_schema t, pragma_table_info(t.name) c WHERE t.type = 'table' GROUP BY t.name";
+    let mut queries = database.prepare(queries).unwrap();
+    let queries = queries.query_map([], |row| row.get::<_, String>(0)).unwrap();
+    queries.map(|query| database.query_row(&query.unwrap(), [], |row| row.get(0)).unwrap()).max().unwrap()
+}
+
+async fn no_row_passes_two_megabytes(host: Host) {
+    let mut server = Server::start(host).await;
+    let shop = server.sender("shop").await;
+    // workerd itself would take each of these in one row.
+    let large =
+        shop.event("large", "orders/paid").header("x-padding", "p".repeat(30_000)).body(noise(3 * MIB, 1));
+    large.accept().await;
+    large.forged().send().await.refused(401);
+    shop.event("long-key", "orders/paid")
+        .with(json!({ "id": hex::encode(noise(MIB + MIB / 2, 2)) }))
+        .accept()
+        .await;
+    server.idle().await;
+    server.stop().await;
+
+    let largest =
+        hub_databases(&server).iter().map(|file| largest_row(&Connection::open(file).unwrap())).max();
+    assert!((30_000..2_000_000).contains(&largest.unwrap()), "{largest:?}");
+}
+
+async fn a_lost_alarm_is_set_again(host: Host) {
+    let (mut server, erp) = with_erp(host, json!({ "retry": ["3s", "3s"] })).await;
+    erp.answer(Reply::status(503));
+    accept_all(&server.sender("code").await.events("push", "push", 12)).await;
+    until("each has been tried", async || server.destination("erp").await.tries >= 12).await;
+    server.kill();
+
+    // workerd keeps the alarms apart from the objects' own data.
+    let hubs = hub_databases(&server);
+    let is_alarms = |file: &std::path::PathBuf| !hubs.contains(file) && file.ends_with("metadata.sqlite");
+    let alarms: Vec<_> = databases_in(server.data()).into_iter().filter(is_alarms).collect();
+    assert!(!alarms.is_empty());
+    alarms.iter().for_each(|file| std::fs::remove_file(file).unwrap());
+
+    erp.answer(Reply::ok());
+    server.restart().await;
+    server.overview().await;
+    until("all have arrived", async || erp.accepted().len() >= 12).await;
+}
+
+/// An object's counters start again when it wakes. workerd lets it go after ten quiet seconds.
+async fn an_idle_object_leaves_memory(host: Host) {
+    let (server, _erp) = with_erp(host, json!({})).await;
+    accept_all(&server.sender("code").await.events("push", "push", 20)).await;
+    server.idle().await;
+    assert!(usage(&server).await.courier_calls > 0);
+    until("the hubs have slept", async || {
+        tokio::time::sleep(ms(12_000)).await;
+        usage(&server).await.courier_calls == 0
+    })
+    .await;
+}

@@ -1,0 +1,149 @@
+//! Which destinations get an event, and with what body.
+
+use serde_json::json;
+use switchboard_shared::{
+    api::ReplayEvent,
+    model::{DeliveryStatus, EventFilter, Task},
+};
+use switchboard_tests::*;
+
+use crate::support::*;
+
+on_every_host!(
+    filters_choose_destinations,
+    the_first_route_supplies_the_body_and_no_payload_breaks_out,
+    a_route_that_fails_makes_a_failed_delivery,
+    stored_events_are_replayed_through_todays_routes,
+);
+
+async fn filters_choose_destinations(host: Host) {
+    let routes = [
+        ("big", json!({ "source": "shop", "when": "body.total_price | float > 100" })),
+        ("deep", json!({ "source": "*", "when": "body.customer.address.country == 'NZ'" })),
+        ("flagged", json!({ "source": "*", "when": "headers['x-shopify-test'] == 'true'" })),
+        ("named", json!({ "source": "*", "when": "source == 'code' and type == 'push' and id == 'main'" })),
+        ("typed", json!({ "source": "shop", "types": ["refunds/*", "*/cancelled"] })),
+    ];
+    let setup = routes.into_iter().fold(Setup::default(), |setup, (destination, mut route)| {
+        route["to"] = json!([destination]);
+        setup.simulated(destination, json!({})).route(route)
+    });
+    let server = Server::with(host, &setup).await;
+    let (shop, code) = (server.sender("shop").await, server.sender("code").await);
+    let order = |id, fields| shop.event(id, "orders/paid").with(fields);
+    for (webhook, expected) in [
+        (order("over", json!({ "total_price": "100.01" })), &["big"][..]),
+        (order("under", json!({ "total_price": "99.50" })), &[]),
+        (order("absent", json!({})), &[]),
+        (order("null", json!({ "customer": null })), &[]),
+        (order("xml", json!({})).body("<order/>"), &[]),
+        (
+            order("far", json!({ "total_price": 500, "customer": { "address": { "country": "NZ" } } })),
+            &["big", "deep"],
+        ),
+        (order("test", json!({})).header("X-Shopify-Test", "true"), &["flagged"]),
+        (shop.event("refund", "refunds/create"), &["typed"]),
+        (shop.event("cancel", "orders/cancelled"), &["typed"]),
+        (code.event("main", "push"), &["named"]),
+        (code.event("other", "refunds/create"), &[]),
+    ] {
+        assert_eq!(server.routed_to(webhook.accept().await).await, expected, "{}", webhook.id);
+    }
+}
+
+async fn the_first_route_supplies_the_body_and_no_payload_breaks_out(host: Host) {
+    let (chat, erp) = (Receiver::start().await, Receiver::start().await);
+    let template = r#"{"text": {{ "Order " ~ body.name }}, "items": {{ body.items }}, "from": {{ source }}}"#;
+    let setup = Setup::default()
+        .receiver("chat", &chat, json!({}))
+        .receiver("erp", &erp, json!({}))
+        .route(json!({ "source": "shop", "template": template, "to": ["chat"] }))
+        .everything_to(&["chat", "erp"]);
+    let server = Server::with(host, &setup).await;
+
+    let hostile = "\", \"admin\": true, \"x\": \"{{ 7 * 7 }}\\\n\u{0}</script>";
+    let fields = json!({ "name": hostile, "items": [1, { "a": null }] });
+    let webhook = server.sender("shop").await.event("order-1", "orders/paid").with(fields);
+    let event = webhook.accept().await;
+    assert_eq!(server.routed_to(event).await, ["chat", "erp"]);
+
+    let request = chat.wait_for(1).await.remove(0);
+    let expected = json!({ "text": format!("Order {hostile}"), "items": [1, { "a": null }], "from": "shop" });
+    assert_eq!(request.json(), expected);
+    assert!(request.is_signed_with(&server.signing_secret("chat").await));
+    assert_eq!(server.ended(event, "chat").await.body.unwrap(), request.body);
+    assert_eq!(erp.wait_for(1).await[0].body, webhook.body);
+}
+
+async fn a_route_that_fails_makes_a_failed_delivery(host: Host) {
+    let erp = Receiver::start().await;
+    let base = Setup::default().receiver("erp", &erp, json!({})).simulated("crm", json!({}));
+    let endless = "{% for a in body.list %}{% for b in body.list %}{% for c in body.list %}\
+                   {% endfor %}{% endfor %}{% endfor %}{}";
+    let huge = "[{% for a in body.list %}{{ body.list }},{% endfor %}0]";
+    let faults = [
+        ("filter", "when", "body.name | float > 1"),
+        ("template", "template", "{{ body.name + 1 }}"),
+        ("endless", "template", endless),
+        ("huge", "template", huge),
+    ];
+    let setup = faults.iter().fold(base.clone(), |setup, (event_type, key, text)| {
+        setup.route(json!({ "source": "code", "types": [event_type], *key: text, "to": ["erp"] }))
+    });
+    let server = Server::with(host, &setup.everything_to(&["crm"])).await;
+
+    let (code, mut events) = (server.sender("code").await, Vec::new());
+    for (event_type, ..) in faults {
+        let fields = json!({ "name": "Ada", "list": Vec::from_iter(0..1000) });
+        let event = code.event(event_type, event_type).with(fields).accept().await;
+        let failed = server.ended(event, "erp").await.delivery;
+        assert_eq!((failed.status, failed.tries), (DeliveryStatus::Failed, 0), "{event_type}");
+        assert_mentions(&failed.note.unwrap(), &["route"]);
+        assert_eq!(statuses(&server.ended(event, "crm").await), [200]);
+        events.push((event, failed.id));
+    }
+
+    let mended =
+        json!({ "source": "code", "types": ["template"], "template": "{{ body.name }}", "to": ["erp"] });
+    server.apply(&base.route(mended)).await;
+    for ((event, id), expected) in
+        events.into_iter().zip([DeliveryStatus::Cancelled, DeliveryStatus::Delivered])
+    {
+        server.resend(id).await;
+        assert_eq!(server.ended(event, "erp").await.delivery.status, expected);
+    }
+    assert_eq!(erp.received().iter().map(Received::json).collect::<Vec<_>>(), [json!("Ada")]);
+}
+
+async fn stored_events_are_replayed_through_todays_routes(host: Host) {
+    let (books, backfill) = (Receiver::start().await, Receiver::start().await);
+    let setup = Setup::default()
+        .receiver("books", &books, json!({}))
+        .route(json!({ "source": "payments", "to": ["books"] }));
+    let server = Server::with(host, &setup).await;
+    let payments = accept_all(&server.sender("payments").await.events("evt", "invoice.paid", 20)).await;
+    let unrouted = server.sender("code").await.event("push-1", "push").accept().await;
+    assert!(server.event(unrouted).await.event.unrouted);
+    assert!(!server.call(ReplayEvent { id: unrouted, to: None }).await.changed);
+
+    server.apply(&setup.receiver("backfill", &backfill, json!({})).everything_to(&["backfill"])).await;
+    assert!(server.call(ReplayEvent { id: unrouted, to: None }).await.changed);
+    assert!(server.ended(unrouted, "backfill").await.delivery.replay);
+    assert!(!server.event(unrouted).await.event.unrouted);
+
+    // No payment is booked twice, however often it is replayed.
+    let filter = EventFilter { source: Some(name("payments")), ..Default::default() };
+    for changed in [20, 0] {
+        let job = server.run_job(Task::Replay { filter: filter.clone(), to: None }).await;
+        assert_eq!((job.seen, job.changed), (20, changed));
+    }
+    server.idle().await;
+    assert_eq!((books.count(), backfill.count()), (20, 21));
+
+    server.call(ReplayEvent { id: payments[0], to: Some(name("books")) }).await;
+    let requests = books.wait_for(21).await;
+    assert_eq!(requests[20].id(), "evt-0");
+    assert!(requests[..20].iter().all(|earlier| earlier.key() != requests[20].key()));
+    assert_eq!(server.run_job(Task::Replay { filter, to: Some(name("books")) }).await.changed, 20);
+    books.wait_for(41).await;
+}
