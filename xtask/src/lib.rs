@@ -1,5 +1,6 @@
 //! Builds, runs and measures Switchboard. The tests use it to start the edge host.
 
+pub mod dist;
 pub mod picture;
 pub mod pty;
 pub mod worker;

@@ -26,6 +26,8 @@ enum Task {
         #[arg(long, value_parser = clap::value_parser!(u8).range(1..=i64::from(limits::HUBS)))]
         hubs: Option<u8>,
     },
+    /// Makes the release archive, and prints its path.
+    Dist,
     /// Writes docs/openapi.json from the API's types.
     Openapi,
     /// Plays the demo for a few minutes, and writes its screen to docs/console.svg.
@@ -49,6 +51,7 @@ fn main() -> anyhow::Result<()> {
             Err(command.exec().into())
         }
         Task::Picture => picture::make(),
+        Task::Dist => xtask::dist::build().map(|archive| println!("{}", archive.display())),
         Task::Openapi => {
             Ok(std::fs::write(root().join("docs/openapi.json"), format!("{:#}\n", openapi::document()))?)
         }
