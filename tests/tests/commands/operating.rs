@@ -1,0 +1,100 @@
+use serde_json::json;
+use switchboard_shared::model::Mode;
+use switchboard_tests::*;
+
+use crate::{assert_fails, assert_has, cli, objects};
+
+on_every_host!(an_outage_is_seen_and_mended, send_speaks_every_scheme, a_wrong_secret_is_corrected);
+
+async fn an_outage_is_seen_and_mended(host: Host) {
+    let setup =
+        Setup::default().simulated("erp", json!({ "retry": ["10ms"] })).simulated("archive", json!({}));
+    let server = Server::with(host, &setup.everything_to(&["erp"])).await;
+    cli(&server, "status --check").await.success();
+    cli(&server, "destinations set erp off").await.success();
+    assert_has(&cli(&server, "send shop --count 12").await.success(), "12 events stored");
+    server.idle().await;
+    assert_fails(cli(&server, "status --check").await, 1, "12 deliveries failed");
+
+    let failed = objects(&server, "deliveries list --status failed").await;
+    assert_eq!(failed.len(), 12);
+    let [first, second] = [0, 1].map(|position| failed[position]["id"].as_str().unwrap());
+    assert_has(&cli(&server, &format!("deliveries show {first}")).await.success(), "503");
+    server.set_mode("erp", Mode::Healthy).await;
+    assert_fails(cli(&server, &format!("deliveries resend dl_1_1 {first}")).await, 5, "dl_1_1");
+    cli(&server, &format!("deliveries cancel {second}")).await.success();
+    assert_fails(cli(&server, "deliveries resend --status failed").await, 2, "Found 10 deliveries");
+    assert_has(&cli(&server, "deliveries resend --status failed --yes").await.success(), "10 resent");
+    server.idle().await;
+    assert_eq!(cli(&server, "deliveries count --status delivered").await.success(), "11\n");
+    assert_eq!(objects(&server, "destinations ledger erp").await.len(), 11);
+
+    cli(&server, "destinations pause archive").await.success();
+    assert_has(
+        &cli(&server, "events replay --source shop --since 1h --to archive -y").await.success(),
+        "12 replayed",
+    );
+    assert_has(&cli(&server, "deliveries list --destination archive").await.success(), "destination paused");
+    assert_has(&cli(&server, "deliveries cancel --destination archive -y").await.success(), "12 cancelled");
+    assert_eq!(objects(&server, "jobs list").await.len(), 3);
+    assert_has(&cli(&server, "actions").await.success(), "archive");
+    assert_has(&cli(&server, "metrics").await.success(), "switchboard_");
+}
+
+async fn send_speaks_every_scheme(host: Host) {
+    let hmac = json!({ "scheme": "hmac", "header": "X-Sig", "encoding": "base64", "id": "body.a.b", "type": "headers.x-kind" });
+    let server = Server::with(host, &Setup::default().source("bookings", hmac)).await;
+    for source in ["shop", "payments", "code", "forms", "bookings"] {
+        let receipts = objects(&server, &format!("send {source} --id id-7 --type thing.made --repeat")).await;
+        assert_eq!([&receipts[0]["repeat"], &receipts[1]["repeat"]], [false, true]);
+        let events = server.events_from(source).await;
+        assert_eq!((events.len(), &*events[0].sender_id, &*events[0].event_type), (1, "id-7", "thing.made"));
+        assert_fails(cli(&server, &format!("send {source} --forged")).await, 1, "Not accepted");
+    }
+    assert_fails(cli(&server, "send payments --old").await, 1, "Not accepted");
+    assert_has(&cli(&server, "refusals list --source payments").await.success(), "old signature");
+    assert_fails(cli(&server, "send shop --old").await, 2, "signs no time");
+
+    let body = "{\"id\": 820982911946154508}\r\n";
+    server.home.write("order.json", body);
+    cli(&server, "send shop --file order.json --type orders/paid").await.success();
+    let found = objects(&server, "events search 820982911946154508").await;
+    let id = found[0]["id"].as_str().unwrap();
+    assert_eq!(cli(&server, &format!("events body {id}")).await.success(), body);
+    cli(&server, &format!("events erase {id} --yes")).await.success();
+    assert_has(&cli(&server, &format!("events show {id}")).await.success(), "erased");
+}
+
+async fn a_wrong_secret_is_corrected(host: Host) {
+    let server = Server::start(host).await;
+    let (old, new) = (cli(&server, "sources secret code").await.success(), "the-tools-own-secret");
+    server.sender("code").await.event("push-1", "push").signed_with(new).send().await.refused(401);
+    until("it is listed", async || !server.refusals("code").await.is_empty()).await;
+
+    let mut rotate = server.command(&["sources", "rotate", "code", "--stdin"]);
+    rotate.stdin(std::fs::File::open(server.home.write("secret", format!("{new}\n"))).unwrap());
+    let rotated = Ran::to_end(rotate).await;
+    assert_has(&rotated.stderr, "refusals recheck");
+    assert!(!rotated.success().contains(new));
+    assert_eq!(cli(&server, "sources secret code --previous").await.success(), old);
+    assert_has(&cli(&server, "refusals recheck --yes").await.success(), "1 admitted");
+    cli(&server, "sources retire code").await.success();
+    assert!(!server.source("code").await.has_previous_secret);
+}
+
+#[test]
+fn a_new_destination_is_tested_and_rotated() {
+    run(async {
+        let (server, receiver) = (Server::start(Host::Local).await, Receiver::start().await);
+        cli(&server, &format!("destinations add erp {}", receiver.url)).await.success();
+        let old = cli(&server, "destinations secret erp").await.success();
+        let new = cli(&server, "destinations rotate erp --overlap 1h").await.success();
+        assert_has(&cli(&server, "destinations test erp").await.success(), "erp: 200");
+        let received = receiver.wait_for(1).await.remove(0);
+        assert!(old != new && received.is_signed_with(old.trim()) && received.is_signed_with(new.trim()));
+
+        receiver.answer(Reply::status(500));
+        assert_fails(cli(&server, "destinations test erp").await, 1, "has not arrived");
+        assert_has(&cli(&server, "destinations show erp").await.success(), "patient");
+    });
+}
