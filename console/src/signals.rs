@@ -15,7 +15,7 @@ pub fn stop_requested() -> io::Result<impl Future<Output = ()>> {
     })
 }
 
-/// Leaves SIGHUP alone, so that `nohup` keeps a server running.
+/// Leaves SIGHUP alone, so that `nohup` keeps the program running.
 pub fn stop_requested_unless_detached() -> io::Result<impl Future<Output = ()>> {
     let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
     Ok(async move {

@@ -45,6 +45,8 @@ pub enum Command {
   switchboard deliveries resend dl_75e2a1c40000_1
   switchboard deliveries resend --status failed --yes
   switchboard deliveries resend --destination erp --since 12h")]
+    #[command(override_usage = "switchboard deliveries resend <ID>... [--again]
+       switchboard deliveries resend <FILTER, such as --status failed> [--yes]")]
     Resend {
         /// Also resend the named ones that were delivered
         #[arg(long, conflicts_with = "filter")]
@@ -58,6 +60,8 @@ pub enum Command {
     #[command(after_help = "Examples:
   switchboard deliveries cancel dl_75e2a1c40000_1
   switchboard deliveries cancel --destination old-erp --status waiting")]
+    #[command(override_usage = "switchboard deliveries cancel <ID>...
+       switchboard deliveries cancel <FILTER, such as --destination NAME> [--yes]")]
     Cancel(Chosen),
 }
 

@@ -143,8 +143,13 @@ impl Command {
                 set_address(session, name, address, false).await?
             }
             Self::Address { name, address: None } => {
-                let missing = Exit::NotFound.because(format!("{name} has no address."));
-                let url = client.call(&RevealDestination { name }).await?.url.ok_or(missing)?;
+                let url = match destination_in(&session.overview().await?, &name)?.target {
+                    Target::Address { .. } => {
+                        client.call(&RevealDestination { name: name.clone() }).await?.url
+                    }
+                    Target::Simulated { .. } | Target::Unset => None,
+                };
+                let url = url.ok_or_else(|| Exit::NotFound.because(format!("{name} has no address.")))?;
                 session.format.say(&serde_json::json!({ "url": url }), url.expose());
             }
             Self::Test { name } => test(session, name).await?,

@@ -64,6 +64,8 @@ pub enum Command {
     #[command(after_help = "Examples:
   switchboard events replay ev_75e2a1c40000
   switchboard events replay --source shop --since 30d --to new-erp")]
+    #[command(override_usage = "switchboard events replay <ID>... [--to DESTINATION]
+       switchboard events replay <FILTER, such as --since 2h, or --all> [--to DESTINATION] [--yes]")]
     Replay {
         /// The events, unless a filter or --all chooses them
         #[arg(value_name = "ID", required_unless_present = "filter", conflicts_with = "filter")]

@@ -55,16 +55,16 @@ impl Command {
 
 pub async fn start(session: &Session, task: Task, bulk: Bulk) -> Result<()> {
     let (expected, noun) = count(session, &task).await?;
-    let action = text::task(&task);
+    let found = format!("Found {} on {}", text::count(expected, noun), session.client.url());
     if expected == 0 {
-        output::remark(format_args!("Nothing to do: no {noun} matches \"{action}\"."));
+        output::remark(format_args!("{found}, so there is nothing to do."));
         return Ok(());
     }
-    output::remark(format_args!("Found {} on {}.", text::count(expected, noun), session.client.url()));
+    output::remark(format_args!("{found}."));
     if let Task::Replay { to: Some(name), .. } = &task {
         output::remark(format_args!("Each goes to {name} under a new key, also if {name} already has it."));
     }
-    bulk.consent.to(&action)?;
+    bulk.consent.to(&text::task(&task))?;
     let job = session.client.call(&StartJob { task, expected: Some(expected), id: None }).await?;
     if bulk.no_wait {
         report(session, &job);

@@ -15,7 +15,7 @@ use crate::{output, text};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// List refused requests, newest first, each with its likely cause
+    /// List refused requests, newest first, each with its likely cause; `show` has all of it
     #[command(after_help = "Examples:\n  switchboard refusals list --source payments")]
     List {
         /// Only those sent to this source

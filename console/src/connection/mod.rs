@@ -7,7 +7,7 @@ use std::env;
 
 use anyhow::Result;
 use logins::{Login, Logins};
-use switchboard_shared::{Name, Secret};
+use switchboard_shared::{Name, Secret, api};
 use url::{Host, Url};
 
 use crate::{client::Client, exit::Exit};
@@ -134,6 +134,10 @@ pub fn parse_server_url(text: &str) -> Result<Url, String> {
     if !url.username().is_empty() || url.password().is_some() || url.query().or(url.fragment()).is_some() {
         return Err(format!("give the server's address alone, and the token in {TOKEN_VARIABLE}"));
     }
+    let is_a_source = url.path().trim_end_matches('/').rsplit('/').nth(1) == Some("hooks");
+    if is_a_source || url.path().contains(api::PREFIX) {
+        return Err(format!("give the server's own address, without {} or /hooks/<source>", api::PREFIX));
+    }
     Ok(url)
 }
 
@@ -151,6 +155,9 @@ mod tests {
         ] {
             assert_eq!(parse_server_url(typed).unwrap().as_str(), meant);
         }
+        assert!(parse_server_url("https://example.com/hooks/").is_ok());
+        assert!(parse_server_url("https://example.com/hooks/shop").is_err());
+        assert!(parse_server_url("https://example.com/api/v1/").is_err());
         assert!(parse_server_url("ftp://example.com").is_err());
         assert!(parse_server_url("https://admin:token@example.com").is_err());
     }

@@ -103,7 +103,7 @@ impl Format {
 
 /// A bar on standard error, if that is a terminal. It goes when it is dropped.
 pub fn progress_bar(total: u64) -> ProgressBar {
-    let style = ProgressStyle::with_template("{bar:30} {percent:>3}% {wide_msg} {eta} left");
+    let style = ProgressStyle::with_template("{bar:20} {percent:>3}%  {wide_msg} {eta} left");
     let style = style.unwrap_or_else(|_| ProgressStyle::default_bar());
     ProgressBar::new(total).with_style(style).with_finish(ProgressFinish::AndClear)
 }

@@ -21,7 +21,7 @@ use crate::{
     },
     connection::parse_url,
     output::{self, Tone, cells},
-    text,
+    signals, text,
 };
 
 const BETWEEN_KNOCKS: Duration = Duration::from_millis(500);
@@ -75,6 +75,14 @@ struct Listener<'a> {
 }
 
 pub async fn run(session: &Session, args: Args) -> Result<()> {
+    // Stopping at an await, it never stops between forwarding an event and saving its place.
+    tokio::select! {
+        failed = listen(session, args) => failed,
+        () = signals::stop_requested_unless_detached()? => Ok(()),
+    }
+}
+
+async fn listen(session: &Session, args: Args) -> Result<()> {
     let Args { to: target, kind, since, from_now } = args;
     let mut place = Place::load(&(session.client.url(), target.as_str(), &kind.source, &kind.event_type))?;
     let is_resuming = place.is_known() && since.is_none() && !from_now;
