@@ -158,3 +158,24 @@ fn name_the_cause(error: reqwest::Error) -> Ending {
         detail: chain.last().map(ToString::to_string).unwrap_or_default(),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The engine refuses `localhost` by its name, so no test from outside gets as far as the guard.
+    #[tokio::test]
+    async fn a_name_that_resolves_to_loopback_is_blocked() {
+        #[expect(deprecated, reason = "the provider that `Outbound::new` installs")]
+        rustls::crypto::ring::default_provider().install_default().ok();
+        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = format!("http://localhost:{}/", listener.local_addr().unwrap().port());
+        let client =
+            builder(false).tls_certs_only([]).timeout(std::time::Duration::from_secs(30)).build().unwrap();
+
+        let ending = name_the_cause(client.post(url).send().await.unwrap_err());
+        assert!(matches!(ending, Ending::Failed { cause: Outcome::Blocked, .. }));
+        listener.set_nonblocking(true).unwrap();
+        assert_eq!(listener.accept().unwrap_err().kind(), io::ErrorKind::WouldBlock);
+    }
+}
