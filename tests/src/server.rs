@@ -36,7 +36,7 @@ impl Server {
         // A connection is not used again once the server may be about to close it.
         let http = reqwest::Client::builder().pool_idle_timeout(Duration::from_secs(1));
         let http = http.timeout(PATIENCE).tls_certs_only([]).no_proxy().build().unwrap();
-        let process = spawn(&settings, &home, &port);
+        let process = spawn(command(&settings, &home, &port), &home);
         let mut server = Self { process, settings, client, home, http, port };
         server.ready().await.unwrap();
         server
@@ -83,7 +83,12 @@ impl Server {
     /// The error is what it said instead of getting ready: its last words, or its answer at `/healthz`.
     pub async fn try_restart(&mut self) -> Result<(), String> {
         self.kill();
-        self.process = spawn(&self.settings, &self.home, &self.port);
+        self.restart_with(command(&self.settings, &self.home, &self.port)).await
+    }
+
+    /// Starts a server that has ended, with a command that the test has prepared.
+    pub async fn restart_with(&mut self, command: Command) -> Result<(), String> {
+        self.process = spawn(command, &self.home);
         self.ready().await
     }
 
@@ -123,11 +128,12 @@ fn data_in(home: &Home) -> PathBuf {
     home.path().join("data")
 }
 
-fn spawn(settings: &Settings, home: &Home, port: &Port) -> Process {
-    Process::spawn(
-        settings.command(home, port.address(), &data_in(home)).unwrap(),
-        &home.path().join("server.log"),
-    )
+fn command(settings: &Settings, home: &Home, port: &Port) -> Command {
+    settings.command(home, port.address(), &data_in(home)).unwrap()
+}
+
+fn spawn(command: Command, home: &Home) -> Process {
+    Process::spawn(command, &home.path().join("server.log"))
 }
 
 impl Drop for Server {

@@ -13,9 +13,7 @@ async fn trouble_is_summarised_and_routed(host: Host) {
     let server = Server::with(host, &Setup::erp(&erp, brisk(2)).alerts_to(&pager)).await;
     let code = server.sender("code").await;
     accept_all(&code.events("push", "push", 60)).await;
-    for webhook in code.events("forged", "push", 30) {
-        webhook.forged().send().await.refused(401);
-    }
+    refuse_all(code.events("forged", "push", 30)).await;
     assert_mentions(&alert_text(&pager, "deliveries.failed").await, &["erp"]);
     assert_mentions(&alert_text(&pager, "destination.down").await, &["erp"]);
     assert_mentions(&alert_text(&pager, "source.refused").await, &["code"]);

@@ -19,6 +19,7 @@ on_every_host!(
     stalled_uploads_are_ended_and_hold_nobody_up,
     an_oversize_body_is_refused_before_its_end,
     odd_ids_headers_and_json_are_safe,
+    a_flood_of_forgeries_is_kept_within_bounds,
 );
 
 /// Sends the head of a webhook. `framing` is the header that says how long its body is.
@@ -42,7 +43,7 @@ async fn stalled_uploads_are_ended_and_hold_nobody_up(host: Host) {
     let (server, erp) = with_erp(host, json!({})).await;
     let code = server.sender("code").await;
     let stalled = code.event("stalled", "push");
-    let mut uploads = Vec::new();
+    let (mut uploads, memory_before) = (Vec::new(), server.process.resident_bytes());
     for length in [1000, BODY_BYTES].repeat(10) {
         let mut upload = begin_upload(&server, &stalled, &format!("content-length: {length}")).await;
         upload.write_all(&stalled.body).await.unwrap();
@@ -56,6 +57,10 @@ async fn stalled_uploads_are_ended_and_hold_nobody_up(host: Host) {
     let real = [code.event("small", "push"), code.event("large", "push").body(noise(3 * MIB, 1))];
     let (statuses, _) = tokio::join!(join_all(uploads.into_iter().map(status_from)), accept_all(&real));
     assert_eq!(statuses, [408; 20]);
+    assert!(
+        server.process.resident_bytes() < memory_before + 150 * MIB as u64,
+        "announced sizes took memory"
+    );
     stalled.accept().await;
     erp.wait_for(3).await;
 }
@@ -139,4 +144,26 @@ async fn odd_ids_headers_and_json_are_safe(host: Host) {
     let count = 1 + ids.len() + others.len();
     assert_eq!(server.drained("erp").await.deliveries.delivered, count as u64);
     assert!(erp.received().iter().all(|request| !request.headers.contains_key("x-injected")));
+}
+
+async fn a_flood_of_forgeries_is_kept_within_bounds(host: Host) {
+    let (server, erp) = with_erp(host, json!({})).await;
+    let code = server.sender("code").await;
+    // They all claim one id, and so come to one hub.
+    let forgery = code.event("forged", "push").forged();
+    forgery.send().await.refused(401);
+    let large = forgery.clone().body(noise(11 * MIB, 1));
+    for _ in 0..3 {
+        large.send().await.refused(401);
+    }
+    let real = code.events("real", "push", 20);
+    tokio::join!(refuse_all(vec![forgery.clone(); 500]), accept_all(&real));
+    erp.wait_for(20).await;
+
+    let refusals = server.refusals("code").await;
+    assert!((200..=305).contains(&refusals.len()), "{} are listed", refusals.len());
+    let kept_bytes: u64 = refusals.iter().filter(|refusal| refusal.kept).map(|refusal| refusal.size).sum();
+    assert!(kept_bytes <= 32 * MIB as u64);
+    // The large ones did not push out the small one that came first.
+    assert_eq!(refusals.last().unwrap().size, forgery.body.len() as u64);
 }

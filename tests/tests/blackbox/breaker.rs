@@ -3,7 +3,10 @@
 use std::collections::HashSet;
 
 use serde_json::json;
-use switchboard_shared::model::{DeliveryStatus, Pause, Wait};
+use switchboard_shared::{
+    api::RetireSourceSecret,
+    model::{Delivery, DeliveryStatus, Pause, Wait},
+};
 use switchboard_tests::*;
 
 use crate::support::*;
@@ -35,13 +38,16 @@ async fn it_holds_the_queue_probes_and_resumes_by_itself(host: Host) {
     assert!(down.down_since.is_some() && down.breaker_probe_at.is_some(), "{down:?}");
     assert!(down.failure_threshold == 5 && down.failures_in_a_row >= 5, "{down:?}");
 
-    let tries_left = async || server.deliveries_to("erp").await.iter().map(|one| one.tries_left).sum::<u32>();
-    until("no try is in flight", async || server.destination("erp").await.in_flight == 0).await;
+    let tries_left = async || {
+        let in_flight = |one: &Delivery| u32::from(matches!(one.wait, Some(Wait::InFlight { .. })));
+        server.deliveries_to("erp").await.iter().map(|one| one.tries_left + in_flight(one)).sum::<u32>()
+    };
     let (left, before) = (tries_left().await, erp.count());
     assert!(before < 60, "{before} tries were made");
     let probes = erp.wait_for(before + 2).await.split_off(before);
     assert!(probes.iter().map(Received::key).collect::<HashSet<_>>().len() >= 2, "probes do not rotate");
-    until("no probe is in flight", async || server.destination("erp").await.in_flight == 0).await;
+    until("the probes are recorded", async || server.destination("erp").await.tries >= before as u64 + 2)
+        .await;
     assert_eq!(tries_left().await, left);
 
     erp.answer(Reply::ok());
@@ -86,7 +92,10 @@ async fn gone_pauses_the_destination(host: Host) {
     erp.answer(Reply::status(410));
     let code = server.sender("code").await;
     let first = code.event("first", "push").accept().await;
-    until("it is paused", async || server.destination("erp").await.paused == Some(Pause::Gone)).await;
+    until("an alert is stored", async || !server.events_from("switchboard").await.is_empty()).await;
+    assert_eq!(server.destination("erp").await.paused, Some(Pause::Gone));
+    // An operator's action is answered only once every hub is up to date, even if it changes nothing.
+    assert!(!server.call(RetireSourceSecret { name: name("code") }).await.changed);
 
     for event in accept_all(&code.events("later", "push", 12)).await {
         assert_eq!(server.event(event).await.deliveries[0].wait, Some(Wait::Paused));

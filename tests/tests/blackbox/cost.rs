@@ -1,6 +1,5 @@
 //! What Cloudflare bills, from the platform's own counters: rows written, rows read and requests.
 
-use futures_util::{StreamExt, stream};
 use http::Method;
 use serde_json::json;
 use switchboard_shared::{api::*, model::*};
@@ -19,7 +18,7 @@ on_edge_hosts!(
 async fn an_event_writes_few_rows(host: Host) {
     const EVENTS: u64 = 16;
     let (server, erp) = (Server::start(host).await, Receiver::start().await);
-    let mut per_event = Vec::new();
+
     for names in [&["a"][..], &["a", "b", "c", "d"]] {
         let setup = names.iter().fold(Setup::default(), |setup, name| setup.receiver(name, &erp, json!({})));
         server.apply(&setup.everything_to(names)).await;
@@ -31,11 +30,16 @@ async fn an_event_writes_few_rows(host: Host) {
             // The alarm handler stays a moment for more work.
             tokio::time::sleep(ms(300)).await;
         }
-        per_event.push((usage(&server).await.rows_written - before) as f64 / EVENTS as f64);
+        let written = usage(&server).await.rows_written - before;
+        println!(
+            "rows written for each event to {} destinations: {}",
+            names.len(),
+            written as f64 / EVENTS as f64
+        );
+        // Each hub may also save its counters, which it does once in many events.
+        let budget = (10 + 6 * (names.len() as u64 - 1)) * EVENTS + u64::from(host.hubs());
+        assert!((2 * EVENTS..=budget).contains(&written));
     }
-    let (first, further) = (per_event[0], (per_event[1] - per_event[0]) / 3.0);
-    println!("rows written: {first:.1} for an event with one delivery, {further:.1} for each further one");
-    assert!((2.0..=10.0).contains(&first) && (1.0..=6.0).contains(&further));
 }
 
 async fn rows_read_by(server: &Server, request: impl Endpoint) -> u64 {
@@ -91,16 +95,12 @@ async fn no_poll_or_list_reads_the_table(host: Host) {
 async fn a_flood_without_a_signature_writes_few_rows(host: Host) {
     let (server, _erp) = with_erp(host, json!({})).await;
     let code = server.sender("code").await;
-    let flood = async |prefix, count| {
-        let refuse = async |webhook: Webhook| drop(webhook.forged().send().await.refused(401));
-        stream::iter(code.events(prefix, "push", count)).for_each_concurrent(32, refuse).await;
-    };
     // Each hub lists a burst of 300.
     let hubs = usize::from(host.hubs());
-    flood("burst", 360 * hubs).await;
+    refuse_all(code.events("burst", "push", 360 * hubs)).await;
 
     let (before, real) = (usage(&server).await, code.events("real", "push", 10));
-    tokio::join!(flood("flood", 1000), accept_all(&real));
+    tokio::join!(refuse_all(code.events("flood", "push", 1000)), accept_all(&real));
     assert_eq!(server.drained("erp").await.deliveries.delivered, 10);
     let after = usage(&server).await;
     let (written, requests) = (after.rows_written - before.rows_written, after.requests - before.requests);

@@ -59,8 +59,8 @@ async fn refused_requests_are_admitted_after_the_secret_is_corrected(host: Host)
         webhook.send().await.refused(401);
     }
     // This one is in time when it arrives, and too old by the time it is checked again.
-    let signed_at = unix_seconds() - 295;
-    payments.event("in-time", "paid").aged(295).send().await.refused(401);
+    let signed_at = unix_seconds() - 292;
+    payments.event("in-time", "paid").aged(292).send().await.refused(401);
     let recheck = |source: &str| Task::Recheck { source: Some(name(source)) };
     assert_eq!(server.run_job(recheck("shop")).await.changed, 0);
     assert_eq!(server.source("shop").await.recheckable, 12);

@@ -136,3 +136,26 @@ async fn private_addresses_are_refused_when_saved_and_when_tried(host: Host) {
     }
     assert_eq!(inside.listener.connections(), 0);
 }
+
+/// The engine refuses `localhost` by its name. Here it is told not to, which stands for a public name
+/// that resolves to a private address, and leaves the check to the runtime.
+#[test]
+fn on_the_edge_the_runtime_checks_what_a_name_resolves_to() {
+    run(async {
+        let inside = Receiver::with_tls(Certificate::Trusted).await;
+        let mut server = Server::with(Host::EDGE, &Setup::erp(&inside, brisk(2))).await;
+        server.kill();
+        server.settings.allow_private = false;
+        let command = server.settings.command(&server.home, server.address(), &server.data()).unwrap();
+        let file = server.data().join("workerd.capnp");
+        let config = std::fs::read_to_string(&file).unwrap();
+        std::fs::write(file, config.replace(r#"PRIVATE", json = "false""#, r#"PRIVATE", json = "true""#))
+            .unwrap();
+        server.restart_with(command).await.unwrap();
+        assert!(server.overview().await.server.allow_private);
+
+        let event = server.sender("code").await.event("push-1", "push").accept().await;
+        assert_eq!(outcomes(&server.ended(event, "erp").await), [Outcome::Blocked; 2]);
+        assert_eq!(inside.listener.connections(), 0);
+    });
+}

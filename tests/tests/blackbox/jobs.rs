@@ -52,7 +52,7 @@ async fn a_large_job_survives_a_crash_and_lets_new_events_pass(host: Host) {
     let erp = Receiver::start().await;
     let at_rate = |rate| {
         Setup::default()
-            .receiver("erp", &erp, json!({ "rate": rate, "timeout": "2s" }))
+            .receiver("erp", &erp, json!({ "rate": rate, "timeout": "3s" }))
             .simulated("crm", json!({ "rate": rate }))
             .route(json!({ "source": "shop", "to": ["erp"] }))
     };

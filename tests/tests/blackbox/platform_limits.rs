@@ -86,7 +86,7 @@ async fn no_row_passes_two_megabytes(host: Host) {
 }
 
 async fn a_lost_alarm_is_set_again(host: Host) {
-    let (mut server, erp) = with_erp(host, json!({ "retry": ["3s", "3s"] })).await;
+    let (mut server, erp) = with_erp(host, json!({ "timeout": "3s", "retry": vec!["3s"; 20] })).await;
     erp.answer(Reply::status(503));
     accept_all(&server.sender("code").await.events("push", "push", 12)).await;
     until("each has been tried", async || server.destination("erp").await.tries >= 12).await;

@@ -48,6 +48,12 @@ pub async fn usage(server: &Server) -> Usage {
     server.overview().await.server.usage.unwrap()
 }
 
+/// Forges their signatures, sends many at a time, and expects 401 for each.
+pub async fn refuse_all(webhooks: Vec<Webhook>) {
+    let refuse = async |webhook: Webhook| drop(webhook.forged().send().await.refused(401));
+    stream::iter(webhooks).for_each_concurrent(32, refuse).await;
+}
+
 pub fn statuses(detail: &DeliveryDetail) -> Vec<u16> {
     detail.tries.iter().map(|one| one.status.unwrap_or(0)).collect()
 }
