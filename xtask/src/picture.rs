@@ -21,7 +21,7 @@ const FOREGROUND: &str = "#d9dee5";
 const NAMED_COLOURS: [&str; 8] =
     [BACKGROUND, "#f0666b", "#5fc27e", "#e0b252", "#5ca8f0", "#c38cf0", "#55c2c8", FOREGROUND];
 /// Long enough for the sparklines to have a shape.
-const WARM_UP: Duration = Duration::from_secs(150);
+const WARM_UP: Duration = Duration::from_secs(75);
 
 pub fn make() -> Result<()> {
     run(cargo().args(["build", "--workspace", "--bin", "switchboard"]))?;
@@ -31,12 +31,12 @@ pub fn make() -> Result<()> {
     eprintln!("Letting the demo run for {} seconds.", WARM_UP.as_secs());
     sleep(WARM_UP);
 
-    // CRM fails twice, and Accounting is off.
-    console.press("4gjfko1")?;
-    console.wait_for(&["Accounting", "✗✗✗·"])?;
-    let screen = console.wait("a countdown with no feedback over it", |screen| {
+    // CRM is slow, and Accounting is off.
+    console.press("4gjsko1")?;
+    console.wait_for(&["Accounting is switched off", "failed"])?;
+    let screen = console.wait("a countdown, and a repeat that was applied once", |screen| {
         let text = screen.contents();
-        (text.contains("✗✗·") && text.contains("Warehouse ● healthy\n")).then(|| screen.clone())
+        (text.contains("✗✗·") && text.contains("applied once")).then(|| screen.clone())
     })?;
     console.press("q")?;
     console.ended()?;

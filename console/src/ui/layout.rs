@@ -127,8 +127,8 @@ pub fn server(state: &State) -> [Rect; 4] {
     let has_usage = state.overview.as_ref().is_some_and(|overview| overview.server.usage.is_some());
     let [facts, rest] = stacked(body, [boxed(2 + usize::from(has_usage), body.height), Fill(1)]);
     if is_wide(state) {
-        let [left, actions] = halves(rest);
-        let [refusals, verdict] = stacked(left, [Fill(1), Length(8)]);
+        let [refusals, right] = halves(rest);
+        let [verdict, actions] = stacked(right, [Length(8), Fill(1)]);
         return [facts, refusals, verdict, actions];
     }
     let [refusals, verdict, actions] = stacked(rest, [Fill(4), Length(5), Fill(3)]);

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use switchboard_shared::Timestamp;
+use switchboard_shared::{Timestamp, limits::POLL_HOLD};
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub enum Link {
@@ -24,6 +24,8 @@ pub struct Clock {
     /// The server's time when the console started.
     origin: Timestamp,
     uptime: Duration,
+    /// When the server last answered a poll.
+    heard_at: Timestamp,
 }
 
 impl Clock {
@@ -38,7 +40,14 @@ impl Clock {
         self.uptime = uptime;
     }
 
+    /// Until when the data was current, given that the poll has just failed. One that is held would have
+    /// brought any change, unless it is late: then the link died without a word.
+    pub fn current_until(&self) -> Timestamp {
+        if self.now().since(self.heard_at) > POLL_HOLD + Self::LATENCY { self.heard_at } else { self.now() }
+    }
+
     pub fn set(&mut self, reading: Timestamp) {
+        self.heard_at = reading;
         if reading > self.now() || self.now().since(reading) > Self::LATENCY {
             self.origin = reading - self.uptime;
         }

@@ -24,7 +24,7 @@ fn an_idle_console_asks_for_nothing_but_its_held_poll() {
 fn countdowns_run_on_the_servers_clock() {
     let mut console = Console::busy();
     console.press("2").shows(" 6.4 s");
-    assert!(view::next_frame(&console.state) < Duration::from_millis(200));
+    assert!(view::next_frame(&console.state) <= Duration::from_millis(200));
     console.wait(2);
     console.shows(" 4.4 s");
     // An answer that was slow on the way does not set the clock back.
@@ -50,6 +50,16 @@ fn a_lost_link_backs_off_then_catches_up() {
     console.answer_poll(|changes| changes.gap = true);
     console.shows("while.away");
     console.shows("● live");
+}
+
+#[test]
+fn after_a_silent_loss_the_data_is_as_old_as_the_last_answer() {
+    for (silence, age) in [(20, "is 0s old"), (40, "is 40s old")] {
+        let mut console = Console::busy();
+        console.wait(silence);
+        console.drop_link();
+        console.shows(age);
+    }
 }
 
 #[test]

@@ -53,12 +53,12 @@ impl Step<'_> {
         if !may_pass {
             self.state.cursor = None;
         }
-        let failures = match self.state.link {
-            Link::Lost { failures, .. } => failures + 1,
-            Link::Connecting | Link::Live => 0,
+        let (since, failures) = match self.state.link {
+            Link::Lost { since, failures, .. } => (since, failures + 1),
+            Link::Connecting | Link::Live => (self.state.clock.current_until(), 0),
         };
         let delay = FIRST_RETRY.saturating_mul(2u32.saturating_pow(failures)).min(LONGEST_RETRY);
-        let (since, retry_at) = (self.state.as_of(), self.state.now() + delay);
+        let retry_at = self.state.now() + delay;
         self.state.link = Link::Lost { since, reason: error.to_string(), failures, retry_at };
         self.poll(delay, Some(0));
     }

@@ -175,10 +175,14 @@ impl Step<'_> {
     }
 
     fn explain(&mut self, error: &ClientError) -> String {
-        if matches!(error, ClientError::Refused(refusal) if refusal.code == ErrorCode::Forbidden) {
-            self.state.read_only = true;
-            return "This token can only read. Open the console with the admin token to do that.".to_owned();
+        match error {
+            ClientError::Refused(refusal) if refusal.code == ErrorCode::Forbidden => {
+                self.state.read_only = true;
+                "This token can only read. Open the console with the admin token to do that.".to_owned()
+            }
+            // Its place in the config file means nothing in a prompt.
+            ClientError::Refused(refusal) if let [problem] = &refusal.problems[..] => problem.message.clone(),
+            _ => error.to_string(),
         }
-        error.to_string()
     }
 }

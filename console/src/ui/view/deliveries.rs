@@ -109,7 +109,10 @@ pub fn marks(delivery: &Delivery, width: usize, now: Timestamp) -> Text {
 }
 
 pub fn spinner(now: Timestamp) -> Span<'static> {
-    span(["◐", "◓", "◑", "◒"][(now.millis() / 160).rem_euclid(4) as usize], ACCENT)
+    span(
+        ["◐", "◓", "◑", "◒"][(now.millis() / super::MOVING_FRAME.as_millis() as i64).rem_euclid(4) as usize],
+        ACCENT,
+    )
 }
 
 pub fn outcome_style(tried: &Try) -> ratatui::style::Style {

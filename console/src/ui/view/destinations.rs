@@ -31,13 +31,18 @@ pub fn draw(buffer: &mut Buffer, state: &State, overview: &Overview) {
         let inside = parts::panel(buffer, below, "", "");
         return parts::centred(buffer, inside, "There are no destinations. `a` adds one.");
     };
+    if let Target::Simulated { applied, repeats, .. } = destination.target {
+        let [settings, ledger] = layout::halves(below);
+        draw_settings(buffer, settings, state, overview, destination);
+        draw_ledger(buffer, ledger, state, applied, repeats);
+    } else {
+        draw_settings(buffer, below, state, overview, destination);
+    }
     let title = format!("Latest deliveries to {}", text::title(&destination.name));
     deliveries::draw_latest(buffer, state, &title, "None lately.");
-    let Target::Simulated { applied, repeats, .. } = destination.target else {
-        return draw_settings(buffer, below, state, overview, destination);
-    };
-    let [settings, ledger] = layout::halves(below);
-    draw_settings(buffer, settings, state, overview, destination);
+}
+
+fn draw_ledger(buffer: &mut Buffer, ledger: Rect, state: &State, applied: u64, repeats: u64) {
     let totals = format!("{} applied, {}", text::number(applied), text::count(repeats, "repeat"));
     let title = joined([line("Ledger", PLAIN), line(totals, MUTED)], " ");
     let empty = "It has applied nothing yet.\n`t` delivers a test event.";

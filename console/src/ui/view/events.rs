@@ -49,7 +49,7 @@ pub fn draw_list(buffer: &mut Buffer, area: Rect, state: &State, panel: ListPane
         Column::share("EVENT", 2),
         Column::share("SENDER'S ID", 1).from(72),
         Column::number("SIZE", 8),
-        Column::fixed(" DELIVERIES", 21),
+        Column::fixed(" DELIVERIES", 23),
     ];
     let focused = panel.focused;
     panel.draw(buffer, area, state, columns, |event| {
@@ -69,12 +69,7 @@ fn outcome(event: &Event) -> Text {
         return line("unrouted", WARNING);
     }
     let counts = event.deliveries;
-    let is_all_well = counts.delivered == counts.total();
-    let delivered = if is_all_well {
-        any(counts.delivered, "delivered", GOOD)
-    } else {
-        any(counts.delivered, "done", GOOD)
-    };
+    let delivered = any(counts.delivered, "delivered", GOOD);
     let (failed, waiting) = (any(counts.failed, "failed", BAD), any(counts.waiting, "waiting", WARNING));
     joined([failed, waiting, delivered, any(counts.cancelled, "cancelled", MUTED)], ", ")
 }

@@ -30,8 +30,8 @@ use super::{
 };
 
 /// As smooth as countdowns can be while ten of them stay under 2 KB/s.
-const MOVING_FRAME: Duration = Duration::from_millis(160);
-const PULSE_FRAME: Duration = Duration::from_millis(60);
+const MOVING_FRAME: Duration = Duration::from_millis(200);
+const PULSE_FRAME: Duration = Duration::from_millis(70);
 /// Ages still go up.
 const STILL_FRAME: Duration = Duration::from_secs(1);
 

@@ -163,7 +163,7 @@ pub fn types(route: &RouteConfig) -> String {
 pub fn sparkline(series: &Series, now: Timestamp, width: u16) -> Text {
     const BARS: [&str; 8] = ["▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"];
     let counts = series.ending_at(now, usize::from(width).min(Series::STEPS));
-    let top = u64::from(counts.iter().copied().max().unwrap_or(0).max(7));
+    let top = u64::from(counts.iter().copied().max().unwrap_or(0).max(4));
     // The tallest bar stays short of the line above.
     let bar = |&count: &u32| {
         Span::styled(

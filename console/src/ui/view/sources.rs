@@ -21,6 +21,7 @@ pub fn draw(buffer: &mut Buffer, state: &State, overview: &Overview) {
     let [list, below] = layout::table_and_details(state);
     draw_table(buffer, list, state, overview);
     let Some(source) = state.selected_source() else { return };
+    draw_settings(buffer, below, state, overview, source);
     if let Some(area) = layout::latest(state) {
         let title = format!("Latest events from {}", text::title(&source.name)).into();
         let empty =
@@ -32,6 +33,15 @@ pub fn draw(buffer: &mut Buffer, state: &State, overview: &Overview) {
             ListPanel { list: &state.latest_events, title, focused: false, empty },
         );
     }
+}
+
+fn draw_settings(
+    buffer: &mut Buffer,
+    below: Rect,
+    state: &State,
+    overview: &Overview,
+    source: &SourceStatus,
+) {
     let [settings, beside] = if layout::is_wide(state) { layout::halves(below) } else { [below, Rect::ZERO] };
     let inside = padded(parts::panel(buffer, settings, text::title(&source.name), tool(source)));
     let mut facts = Facts::new(inside);

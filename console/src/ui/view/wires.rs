@@ -54,9 +54,11 @@ pub fn draw(buffer: &mut Buffer, wires: &[Wire]) {
             *turns |= sides != ACROSS && sides != ALONG;
         }
         for (position, (sides, turns)) in cells {
-            // Wires that only cross are not joined: one passes under the other.
+            // Wires that only cross are not joined: the level one passes under.
             let sides = if sides == ACROSS | ALONG && !turns { ALONG } else { sides };
-            buffer[position].set_symbol(JOINTS[usize::from(sides)]).set_style(style);
+            if sides != ACROSS || buffer[position].symbol() != JOINTS[usize::from(ALONG)] {
+                buffer[position].set_symbol(JOINTS[usize::from(sides)]).set_style(style);
+            }
         }
         for wire in layer() {
             buffer[wire.to].set_symbol("▸");
