@@ -1,8 +1,8 @@
-use std::{net::SocketAddr, os::unix::process::CommandExt, path::PathBuf};
+use std::{ffi::OsString, net::SocketAddr, os::unix::process::CommandExt, path::PathBuf, process::Command};
 
 use clap::Parser;
 use switchboard_shared::{api::openapi, limits};
-use xtask::{picture, root, worker, workerd};
+use xtask::{cargo, picture, root, run, target_dir, worker, workerd};
 
 /// Builds, runs and measures Switchboard.
 #[derive(Parser)]
@@ -28,6 +28,12 @@ enum Task {
     },
     /// Makes the release archive, and prints its path.
     Dist,
+    /// Measures the release build beside a bare relay, and prints a table. `bench --help` has the options.
+    #[command(disable_help_flag = true)]
+    Bench {
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        options: Vec<OsString>,
+    },
     /// Writes docs/openapi.json from the API's types.
     Openapi,
     /// Plays the demo for a few minutes, and writes its screen to docs/console.svg.
@@ -52,6 +58,11 @@ fn main() -> anyhow::Result<()> {
         }
         Task::Picture => picture::make(),
         Task::Dist => xtask::dist::build().map(|archive| println!("{}", archive.display())),
+        Task::Bench { options } => {
+            let packages = ["--package", "switchboard", "--package", "switchboard-bench"];
+            run(cargo().args(["build", "--release"]).args(packages))?;
+            Err(Command::new(target_dir().join("release/switchboard-bench")).args(options).exec().into())
+        }
         Task::Openapi => {
             Ok(std::fs::write(root().join("docs/openapi.json"), format!("{:#}\n", openapi::document()))?)
         }
