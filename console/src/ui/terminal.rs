@@ -16,7 +16,7 @@ use crossterm::{
     },
 };
 use ratatui::{Frame, backend::CrosstermBackend};
-use signal_hook::consts::SIGTSTP;
+use rustix::process::{Signal, kill_current_process_group};
 
 /// A whole frame goes out in one write, so that it does not tear.
 const FRAME_BYTES: usize = 128 * 1024;
@@ -52,7 +52,8 @@ impl Terminal {
     /// Returns when the shell lets the program go on.
     pub fn suspend(&mut self) -> io::Result<()> {
         restore();
-        signal_hook::low_level::raise(SIGTSTP)?;
+        // As the terminal itself would do it, so that a script that started the console stops too.
+        kill_current_process_group(Signal::TSTP)?;
         self.0 = blank()?;
         take_over()
     }

@@ -51,7 +51,7 @@ fn ctrl_z_gives_the_terminal_back_until_fg() {
     run(async {
         let server = Server::start(Host::Local).await;
         let mut console = Console::open(&in_a_shell(&server, &["-i"]));
-        console.press("\"$CONSOLE\"\r").sees(&["Switchboard", "live"]);
+        console.press("sh -c '\"$CONSOLE\"; true'\r").sees(&["Switchboard", "live"]);
         console.press("3\x1a").sees(&["Stopped"]);
         assert_restored(&console);
         server.sender("shop").await.event("1", "while/stopped").accept().await;

@@ -175,8 +175,11 @@ pub fn sparkline(series: &Series, now: Timestamp, width: u16) -> Text {
 }
 
 pub fn rate(series: &Series, now: Timestamp) -> Text {
-    let rate = series.per_minute(now);
-    line(format!("{}/min", text::number(rate)), if rate == 0 { MUTED } else { PLAIN })
+    match series.per_minute(now) {
+        0 => line("0/min", MUTED),
+        rate @ ..10_000 => line(format!("{}/min", text::number(rate)), PLAIN),
+        rate => line(format!("{}/s", text::number(rate / 60)), PLAIN),
+    }
 }
 
 /// A bar that is `fraction` full, in half cells.
