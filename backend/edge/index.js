@@ -2,6 +2,10 @@
 import module from "./switchboard_bg.wasm";
 import { fetch, initSync } from "./switchboard.js";
 
+// Every wake-up of a Rust future goes through this, and a promise does it without leaving JavaScript.
+const resolved = Promise.resolve();
+globalThis.queueMicrotask = (task) => void resolved.then(task);
+
 initSync({ module });
 
 export { Courier, Hub } from "./switchboard.js";

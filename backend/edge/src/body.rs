@@ -1,7 +1,8 @@
 //! Reading a body within the limits of size, time and an isolate's 128 MB.
 
-use std::{cell::RefCell, thread::LocalKey, time::Duration};
+use std::{cell::RefCell, pin::pin, thread::LocalKey, time::Duration};
 
+use futures_util::future::{Either, select};
 use switchboard_engine::front::upload;
 use switchboard_shared::{Timestamp, api::ApiError};
 use wasm_bindgen::{JsCast, JsValue};
@@ -60,8 +61,8 @@ impl Drop for Stay {
     }
 }
 
-pub fn announced_length(message: &JsValue) -> Option<u64> {
-    header(message, "content-length")?.parse().ok()
+pub fn announced_length(request: &web_sys::Request) -> Option<u64> {
+    header(request, "content-length")?.parse().ok()
 }
 
 /// A stream, a chunk at a time.
@@ -76,12 +77,6 @@ impl Chunks {
         let Some(reader) = &self.0 else { return Ok(None) };
         let read: ReadableStreamReadResult = settle(Ok(reader.read())).await?;
         Ok((read.get_done() != Some(true)).then(|| read.get_value().unchecked_into()))
-    }
-
-    pub async fn cancel(self) {
-        if let Some(reader) = self.0 {
-            settle::<JsValue>(Ok(reader.cancel())).await.ok();
-        }
     }
 
     /// Reads on for a moment after a refusal. Closing at once would reset the connection before the
@@ -101,13 +96,19 @@ pub enum Read {
     TooLarge(u64),
 }
 
-/// Reads what a stranger sends.
-pub async fn from_outside(request: &web_sys::Request, limit: usize) -> Result<Read, ApiError> {
+/// Reads what a stranger sends. A small body has to be there before `timer` ends.
+pub async fn from_outside(
+    request: &web_sys::Request,
+    announced: Option<u64>,
+    limit: usize,
+    timer: &mut Delay,
+) -> Result<Read, ApiError> {
     thread_local!(static ROOM: Room = Room::default());
-    let announced = announced_length(request);
     if announced.is_some_and(|size| size <= upload::FREE_BYTES as u64) {
-        let body = within(upload::patience(0, Duration::ZERO), whole(request.array_buffer())).await;
-        return Ok(Read::Body(body.and_then(Result::ok).ok_or_else(upload::stalled)?, None));
+        return match select(pin!(whole(request.array_buffer())), timer).await {
+            Either::Left((Ok(body), _)) => Ok(Read::Body(body, None)),
+            _ => Err(upload::stalled()),
+        };
     }
     let mut chunks = Chunks::of(request.body());
     if let Some(size) = announced.filter(|size| *size > limit as u64) {
@@ -145,12 +146,11 @@ pub async fn from_outside(request: &web_sys::Request, limit: usize) -> Result<Re
 }
 
 /// Reads what the Worker sends, whose size it has checked, straight into wasm memory.
-pub async fn from_worker(
-    request: &web_sys::Request,
-    announced: Option<u64>,
-) -> Result<(Vec<u8>, Option<Stay>), ApiError> {
+pub async fn from_worker(request: &web_sys::Request) -> Result<(Vec<u8>, Option<Stay>), ApiError> {
     thread_local!(static ROOM: Room = Room::default());
-    let Some(size) = announced.map(|size| size as usize).filter(|size| *size > upload::FREE_BYTES) else {
+    let Some(size) =
+        announced_length(request).map(|size| size as usize).filter(|size| *size > upload::FREE_BYTES)
+    else {
         return Ok((
             whole(request.array_buffer()).await.map_err(crate::runtime::unavailable)?.to_vec(),
             None,

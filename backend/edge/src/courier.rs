@@ -10,19 +10,20 @@ use switchboard_shared::{limits::ANSWER_BYTES, model::Outcome};
 use wasm_bindgen::{JsCast, JsValue};
 use worker::{
     DurableObject, Env, Request, Response, State, durable_object,
-    js_sys::Uint8Array,
-    web_sys::{self, AbortController, AbortSignal},
+    js_sys::{Array, Uint8Array},
+    web_sys::{AbortController, AbortSignal},
 };
 
 use crate::{
-    batch::{self, CONNECTIONS, Order, Receipt},
-    body::{self, Chunks},
+    body,
+    packing::unpack,
+    protocol::{CONNECTIONS, Order, Receipt},
     runtime::{self, message_of, now, settle, within},
 };
 
 /// A batch that ends this quickly is answered in one piece, which is cheaper than a stream. Any other gets
 /// its headers now, so that a hanging destination holds none of the Hub's own connections.
-const QUICK: Duration = Duration::from_millis(20);
+const QUICK: Duration = Duration::from_millis(50);
 
 #[durable_object(fetch)]
 pub struct Courier {
@@ -37,8 +38,8 @@ impl DurableObject for Courier {
     }
 
     async fn fetch(&self, request: Request) -> worker::Result<Response> {
-        let orders =
-            batch::unpack(&body::whole(request.inner().array_buffer()).await?).ok_or("unreadable batch")?;
+        let orders = unpack::<Order, _>(&body::whole(request.inner().array_buffer()).await?)
+            .ok_or("unreadable batch")?;
         let (sender, mut receipts) = mpsc::unbounded();
         let mut by_timeout: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for (position, (order, body)) in orders.into_iter().enumerate() {
@@ -96,25 +97,17 @@ async fn carry(
 }
 
 async fn post(order: &Order, body: &Uint8Array, signal: &AbortSignal) -> Ending {
-    let response: web_sys::Response =
-        match settle(runtime::post(&order.url, order.headers.as_text(), body, signal)).await {
-            Ok(response) => response,
-            Err(_) if signal.aborted() => return Ending::timeout(),
-            Err(error) => return name_the_cause(&error, &order.url),
-        };
-    let status = response.status();
-    let retry_after =
-        if status < 300 { None } else { runtime::header(response.unchecked_ref(), "retry-after") };
-    // The status decides the try. The rest is read only as far as it comes in time.
-    let (mut chunks, mut body) = (Chunks::of(response.body()), Vec::new());
-    while let Ok(Some(chunk)) = chunks.next().await {
-        body.extend(chunk.subarray(0, (ANSWER_BYTES - body.len()) as u32).to_vec());
-        if body.len() >= ANSWER_BYTES {
-            chunks.cancel().await;
-            break;
-        }
+    match settle::<Array>(runtime::post(&order.url, order.headers.as_text(), body, signal, ANSWER_BYTES))
+        .await
+    {
+        Ok(answer) => Ending::Answered {
+            status: answer.get(0).as_f64().unwrap_or_default() as u16,
+            retry_after: answer.get(1).as_string(),
+            body: answer.get(2).unchecked_into::<Uint8Array>().to_vec(),
+        },
+        Err(_) if signal.aborted() => Ending::timeout(),
+        Err(error) => name_the_cause(&error, &order.url),
     }
-    Ending::Answered { status, retry_after, body }
 }
 
 /// The runtime gives only a message to go by.

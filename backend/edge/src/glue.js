@@ -1,4 +1,4 @@
-// Each crossing between wasm and JavaScript costs more than these do, so headers cross as one text.
+// Each crossing between wasm and JavaScript costs more than these do, so each does its steps in one.
 
 export function headerText(request) {
   let text = "";
@@ -10,21 +10,43 @@ export function header(message, name) {
   return message.headers.get(name);
 }
 
-export function send(stub, url, method, body, headersOf) {
-  return stub.fetch(url, { method, body, headers: headersOf?.headers });
+export function join(pieces) {
+  return new Blob(pieces);
 }
 
-export function post(url, text, body, signal) {
-  const headers = [];
-  for (const line of text.split("\n")) {
-    const colon = line.indexOf(":");
-    if (colon > 0) headers.push([line.slice(0, colon), line.slice(colon + 1)]);
-  }
-  return fetch(url, { method: "POST", headers, body, signal, redirect: "manual" });
+export function send(stub, url, method, body) {
+  return stub.fetch(url, { method, body });
 }
 
 export function respond(status, contentType, retryAfter, body) {
   const headers = { "content-type": contentType };
   if (retryAfter) headers["retry-after"] = retryAfter;
   return new Response(body, { status, headers });
+}
+
+// Gives the status, Retry-After, and as much of the answer as comes in time, up to about `most` bytes.
+export async function post(url, headerText, body, signal, most) {
+  const headers = [];
+  for (const line of headerText.split("\n")) {
+    const colon = line.indexOf(":");
+    if (colon > 0) headers.push([line.slice(0, colon), line.slice(colon + 1)]);
+  }
+  const answer = await fetch(url, { method: "POST", headers, body, signal, redirect: "manual" });
+  const { status, headers: answered } = answer;
+  const start = await readStart(answer, answered, most).catch(() => new Uint8Array());
+  return [status, status < 300 ? null : answered.get("retry-after"), start];
+}
+
+async function readStart(answer, headers, most) {
+  const length = headers.get("content-length");
+  if (length !== null && length <= most && !headers.has("content-encoding")) return answer.bytes();
+  const reader = answer.body.getReader();
+  let start = [];
+  while (start.length < most) {
+    const { value } = await reader.read().catch(() => ({}));
+    if (!value) return new Uint8Array(start);
+    start = [...start, ...value.subarray(0, most - start.length)];
+  }
+  await reader.cancel();
+  return new Uint8Array(start);
 }

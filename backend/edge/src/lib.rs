@@ -2,10 +2,11 @@
 
 #![deny(clippy::unwrap_used, clippy::expect_used, clippy::indexing_slicing, clippy::panic)]
 
-mod batch;
 mod body;
 mod courier;
 mod front;
 mod hub;
 mod link;
+mod packing;
+mod protocol;
 mod runtime;

@@ -3,11 +3,7 @@
 use std::time::Duration;
 
 use http::{Method, StatusCode};
-use serde::{Deserialize, Serialize};
-use switchboard_engine::{
-    Response,
-    front::{Directory, Hint},
-};
+use switchboard_engine::Response;
 use switchboard_shared::{HubNumber, api::ApiError};
 use wasm_bindgen::{JsCast, JsValue};
 use worker::{Delay, Env, web_sys, worker_sys::DurableObjectNamespace};
@@ -16,23 +12,6 @@ use crate::{
     body,
     runtime::{self, property, settle, unavailable},
 };
-
-/// The paths of a hub beside `/hooks/` and `/api/`. The Worker passes on no path that it did not build.
-pub const READY: &str = "/ready";
-pub const MAIL: &str = "/mail";
-/// Followed by `<source>/<size>`.
-pub const OVERSIZE: &str = "/oversize/";
-
-/// The status of a hub's answer that is a [`Hinted`].
-pub const HINTED: StatusCode = StatusCode::MISDIRECTED_REQUEST;
-
-/// It holds secrets, and never goes further than the Worker.
-#[derive(Serialize, Deserialize)]
-pub struct Hinted {
-    pub hint: Hint,
-    pub directory: Directory,
-    pub answer: ApiError,
-}
 
 const RETRY_PAUSES: [Duration; 3] =
     [Duration::from_millis(50), Duration::from_millis(250), Duration::from_secs(1)];
@@ -49,8 +28,6 @@ pub struct Message<'a> {
     pub method: &'a Method,
     pub target: &'a str,
     pub body: &'a JsValue,
-    /// The request whose headers go along.
-    pub headers_of: &'a JsValue,
     /// Whether it does no harm if the hub gets it twice.
     pub is_repeatable: bool,
 }
@@ -63,9 +40,7 @@ impl Message<'_> {
         let mut pauses = RETRY_PAUSES.iter().filter(|_| self.is_repeatable);
         loop {
             let stub = namespace(env, "HUB").get_by_name(&hub_name(hub));
-            let sent = stub.and_then(|stub| {
-                runtime::send(&stub, &url, self.method.as_str(), self.body, self.headers_of)
-            });
+            let sent = stub.and_then(|stub| runtime::send(&stub, &url, self.method.as_str(), self.body));
             let error = match settle(sent).await {
                 Ok(response) => return Ok(response),
                 Err(error) => error,
@@ -81,12 +56,9 @@ impl Message<'_> {
 
     /// For an answer that is JSON, and is to be looked into.
     pub async fn ask(&self, env: &Env, hub: HubNumber) -> Result<Response, ApiError> {
-        read(self.send(env, hub).await?).await
+        let response = self.send(env, hub).await?;
+        let body = body::whole(response.array_buffer()).await.map_err(unavailable)?.to_vec();
+        let status = StatusCode::from_u16(response.status()).unwrap_or(StatusCode::SERVICE_UNAVAILABLE);
+        Ok(Response { status, ..Response::bytes(Response::JSON, body) })
     }
-}
-
-pub async fn read(response: web_sys::Response) -> Result<Response, ApiError> {
-    let body = body::whole(response.array_buffer()).await.map_err(unavailable)?.to_vec();
-    let status = StatusCode::from_u16(response.status()).unwrap_or(StatusCode::SERVICE_UNAVAILABLE);
-    Ok(Response { status, ..Response::bytes(Response::JSON, body) })
 }

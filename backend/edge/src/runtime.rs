@@ -27,13 +27,10 @@ extern "C" {
     fn try_header(message: &JsValue, name: &str) -> Result<Option<String>, JsValue>;
 
     #[wasm_bindgen(catch)]
-    pub fn send(
-        stub: &JsValue,
-        url: &str,
-        method: &str,
-        body: &JsValue,
-        headers_of: &JsValue,
-    ) -> Result<Promise, JsValue>;
+    pub fn join(pieces: Vec<JsValue>) -> Result<JsValue, JsValue>;
+
+    #[wasm_bindgen(catch)]
+    pub fn send(stub: &JsValue, url: &str, method: &str, body: &JsValue) -> Result<Promise, JsValue>;
 
     #[wasm_bindgen(catch)]
     pub fn post(
@@ -41,6 +38,7 @@ extern "C" {
         header_text: &str,
         body: &Uint8Array,
         signal: &web_sys::AbortSignal,
+        most: usize,
     ) -> Result<Promise, JsValue>;
 
     #[wasm_bindgen(catch)]
@@ -79,13 +77,14 @@ pub async fn within<T>(time: Duration, work: impl Future<Output = T>) -> Option<
     }
 }
 
+/// A timer fires once the requests that have already arrived have had their go, which is what makes a group.
+pub async fn let_others_in() {
+    Delay::from(Duration::ZERO).await;
+}
+
 pub fn to_js(response: &Response) -> Result<web_sys::Response, JsValue> {
-    respond(
-        response.status.as_u16(),
-        &response.content_type,
-        response.retry_after(),
-        &Uint8Array::from(&*response.body),
-    )
+    let body = Uint8Array::from(&*response.body);
+    respond(response.status.as_u16(), &response.content_type, response.retry_after(), &body)
 }
 
 pub fn property(object: &JsValue, name: &str) -> JsValue {

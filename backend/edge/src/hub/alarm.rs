@@ -12,10 +12,10 @@ use std::{
 use futures_channel::oneshot;
 use switchboard_shared::{Timestamp, model::Usage};
 use wasm_bindgen::JsValue;
-use worker::{Delay, console_error, js_sys};
+use worker::{console_error, js_sys};
 
 use super::Object;
-use crate::runtime::{message_of, now, within};
+use crate::runtime::{let_others_in, message_of, now, within};
 
 /// How long the handler waits for more work before it ends. Setting the alarm again costs a row and an fsync.
 const LINGER: Duration = Duration::from_millis(200);
@@ -158,9 +158,4 @@ impl Object {
         }
         calls
     }
-}
-
-/// A timer fires once the requests that have already arrived have had their go, which is what makes a group.
-async fn let_others_in() {
-    Delay::from(Duration::ZERO).await;
 }

@@ -5,13 +5,18 @@ use std::{cell::RefCell, collections::VecDeque, rc::Rc, time::Duration};
 use switchboard_engine::outbound::{Dispatch, Ending, Report, Ticket};
 use switchboard_shared::Timestamp;
 use wasm_bindgen::JsValue;
-use worker::{console_error, js_sys::Promise, web_sys};
+use worker::{
+    console_error,
+    js_sys::{Promise, Uint8Array},
+    web_sys,
+};
 
 use super::Object;
 use crate::{
-    batch::{self, CONNECTIONS, Receipt},
     body::Chunks,
     link,
+    packing::pack,
+    protocol::{self, CONNECTIONS, Order, Receipt},
     runtime::{self, message_of, now, settle, within},
 };
 
@@ -118,8 +123,14 @@ impl Object {
                 link::namespace(&self.env, "COURIER").get_by_name(&format!("courier-{hub}-{number}"))?.into()
             }
         };
-        let packed = batch::pack(dispatches, now()).map_err(|error| error.to_string())?;
-        let call = runtime::send(&stub, batch::URL, "POST", &packed, &JsValue::UNDEFINED);
+        let now = now();
+        let order = |dispatch: &Dispatch| {
+            let (url, headers) = (dispatch.url().as_str().to_owned(), dispatch.headers(now));
+            let (timeout_ms, start_by_ms) = (dispatch.timeout.as_millis() as u64, dispatch.start_by.millis());
+            (Order { url, headers, timeout_ms, start_by_ms }, Uint8Array::from(&*dispatch.body))
+        };
+        let packed = pack(&dispatches.iter().map(order).collect::<Vec<_>>())?;
+        let call = runtime::send(&stub, protocol::COURIER, "POST", &packed);
         self.couriers.with(number, |courier| courier.stub = Some(stub));
         call
     }

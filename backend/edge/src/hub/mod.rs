@@ -28,6 +28,7 @@ use worker::{
 use self::{alarm::Alarm, couriers::Couriers, storage::ObjectSql};
 use crate::{
     link::{self, Message},
+    protocol,
     runtime::{self, now, to_js, unavailable, variable},
 };
 
@@ -75,9 +76,9 @@ struct Object {
     sql: Rc<ObjectSql>,
     usage: Rc<RefCell<Usage>>,
     engine: RefCell<Option<switchboard_engine::Hub>>,
-    /// What waits for the next commit, and who waits for its answers.
+    /// What waits for the next commit, and who waits for how many of its answers.
     group: RefCell<Group>,
-    senders: RefCell<Vec<oneshot::Sender<Answer>>>,
+    senders: RefCell<Vec<(usize, oneshot::Sender<Vec<Answer>>)>>,
     /// Held polls. Dropping one's sender wakes it.
     polls: RefCell<Vec<oneshot::Sender<()>>>,
     published_version: Cell<u64>,
@@ -141,7 +142,10 @@ impl Object {
         }
         self.couriers.queue(turn.dispatches);
         // The output gate holds each answer until the commit is durable.
-        senders.into_iter().zip(turn.answers).for_each(|(sender, answer)| drop(sender.send(answer)));
+        let mut answers = turn.answers.into_iter();
+        for (count, sender) in senders {
+            sender.send(answers.by_ref().take(count).collect()).ok();
+        }
     }
 
     /// Fails if a hub could not be reached. Its mail is sent again from the alarm.
@@ -153,13 +157,8 @@ impl Object {
     async fn carry_mail(self: &Rc<Self>, mail: Vec<(HubNumber, Mail)>) -> Result<(), ApiError> {
         let carry = async |(to, letter): (HubNumber, Mail)| {
             let body = Uint8Array::from(&*switchboard_engine::Response::json(&letter).body);
-            let message = Message {
-                method: &Method::POST,
-                target: link::MAIL,
-                body: &body,
-                headers_of: &JsValue::UNDEFINED,
-                is_repeatable: true,
-            };
+            let message =
+                Message { method: &Method::POST, target: protocol::MAIL, body: &body, is_repeatable: true };
             let reply = message.ask(&self.env, to).await.and_then(|response| response.parse::<Mail>());
             let noted =
                 self.with_engine(|engine| engine.mail_returned(now(), to, letter, reply.clone().ok()));

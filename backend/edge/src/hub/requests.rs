@@ -5,12 +5,8 @@ use std::rc::Rc;
 use bytes::Bytes;
 use futures_channel::oneshot;
 use http::Method;
-use switchboard_engine::{
-    Answer, Response, Upload, Webhook,
-    front::{Gate, unknown_source},
-};
+use switchboard_engine::{Answer, Response, Upload, Webhook};
 use switchboard_shared::{
-    Headers,
     api::{ApiError, Call, ErrorCode},
     model::Usage,
 };
@@ -23,33 +19,27 @@ use worker::{
 use super::Object;
 use crate::{
     body,
-    link::{self, Hinted},
-    runtime::{self, now, unavailable, within},
+    packing::unpack,
+    protocol::{self, Envelope, Replies, Reply},
+    runtime::{self, now, within},
 };
 
 impl Object {
     pub(super) async fn answer(self: &Rc<Self>, request: &web_sys::Request) -> Result<Response, ApiError> {
         let url = request.url();
         let target = runtime::target_of(&url);
-        let headers = Headers::from_text(runtime::header_text(request).map_err(unavailable)?);
         // The body is always read: answering before that raises an error in the Worker.
-        let (body, _stay) =
-            body::from_worker(request, headers.get("content-length").and_then(|size| size.parse().ok()))
-                .await?;
+        let (body, _stay) = body::from_worker(request).await?;
         let body = Bytes::from(body);
         self.wake_for(target).await?;
-        if let Some(source) = target.strip_prefix("/hooks/") {
-            self.take_webhook(source, headers, Upload::Body(body)).await
-        } else if let Some((source, size)) =
-            target.strip_prefix(link::OVERSIZE).and_then(|rest| rest.split_once('/'))
-        {
-            self.take_webhook(source, headers, Upload::TooLarge(size.parse().unwrap_or_default())).await
-        } else if target == link::MAIL {
+        if target == protocol::WEBHOOKS {
+            Ok(Response::json(&self.take_webhooks(body).await?))
+        } else if target == protocol::MAIL {
             let mail = Response::bytes(Response::JSON, body).parse()?;
             let reply = self.with_engine(|engine| engine.receive(now(), mail))?;
             self.attend();
             Ok(Response::json(&reply?))
-        } else if target == link::READY {
+        } else if target == protocol::READY {
             Ok(Response::json(&true))
         } else {
             self.take_call(&runtime::method_of(request), target, body).await
@@ -59,39 +49,32 @@ impl Object {
     /// Mail may be what brings a new hub its settings, so it does not wait for them.
     async fn wake_for(self: &Rc<Self>, target: &str) -> Result<(), ApiError> {
         self.wake().await?;
-        if target != link::MAIL && !self.with_engine(|engine| engine.has_settings())? {
+        if target != protocol::MAIL && !self.with_engine(|engine| engine.has_settings())? {
             self.exchange_mail(true).await?;
         }
         Ok(())
     }
 
-    async fn take_webhook(
-        self: &Rc<Self>,
-        source: &str,
-        headers: Headers,
-        upload: Upload,
-    ) -> Result<Response, ApiError> {
-        Gate::check_headers(&headers)?;
-        let webhook = Webhook {
-            source: source.parse().map_err(|_| unknown_source())?,
-            headers,
-            upload,
-            received_at: now(),
+    async fn take_webhooks(self: &Rc<Self>, packed: Bytes) -> Result<Replies, ApiError> {
+        let unstored = || ErrorCode::Unavailable.because("Nothing was stored. Try again.");
+        let (rules, received_at) = (self.with_engine(|engine| engine.rules().clone())?, now());
+        let inspect = |(Envelope { source, headers, too_large }, body)| {
+            let upload = too_large.map_or(Upload::Body(body), Upload::TooLarge);
+            rules.inspect(Webhook { source, headers, upload, received_at })
         };
-        let arrival = self.with_engine(|engine| engine.rules().inspect(webhook))?;
-        let (sender, answer) = oneshot::channel();
-        self.group.borrow_mut().arrivals.push(arrival);
-        self.senders.borrow_mut().push(sender);
+        let arrivals: Vec<_> = unpack(&packed).ok_or_else(unstored)?.into_iter().map(inspect).collect();
+        let (sender, answers) = oneshot::channel();
+        self.senders.borrow_mut().push((arrivals.len(), sender));
+        self.group.borrow_mut().arrivals.extend(arrivals);
         self.commit_soon();
-        let Answer { response, hint } =
-            answer.await.map_err(|_| ErrorCode::Unavailable.because("Nothing was stored. Try again."))?;
-        let (Some(hint), Err(answer)) =
-            (hint, if response.status.is_success() { Ok(()) } else { response.parse() })
-        else {
-            return Ok(response);
+        let reply = |Answer { response, hint }| Reply {
+            status: response.status.as_u16(),
+            json: String::from_utf8_lossy(&response.body).into_owned(),
+            hint,
         };
-        let directory = self.with_engine(|engine| engine.directory())?;
-        Ok(Response { status: link::HINTED, ..Response::json(&Hinted { hint, directory, answer }) })
+        let replies: Vec<_> = answers.await.map_err(|_| unstored())?.into_iter().map(reply).collect();
+        let is_hinted = replies.iter().any(|reply| reply.hint.is_some());
+        Ok(Replies { replies, directory: self.with_engine(|engine| is_hinted.then(|| engine.directory()))? })
     }
 
     async fn take_call(

@@ -62,11 +62,19 @@ pub enum Screened {
 }
 
 impl Screen {
-    /// Takes in what a hub sent with a hint.
-    pub fn learn(&mut self, hint: Hint, directory: &Directory, hubs: u8, now: Timestamp) {
+    /// Takes in what a hub sent with its hints.
+    pub fn learn<'a>(
+        &mut self,
+        hints: impl Iterator<Item = &'a Hint>,
+        directory: &Directory,
+        hubs: u8,
+        now: Timestamp,
+    ) {
         self.sources = Some(Sources::new(&directory.0, hubs));
-        if let Hint::Flooded(flood) = hint {
-            self.floods.insert(flood, now + SCREENING_TIME);
+        for hint in hints {
+            if let Hint::Flooded(flood) = hint {
+                self.floods.insert(flood.clone(), now + SCREENING_TIME);
+            }
         }
     }
 
@@ -76,8 +84,8 @@ impl Screen {
     }
 
     /// Whether [`Screen::look_at`] could be of any use. If not, the Worker need not touch the webhook.
-    pub fn is_of_use(&mut self, hubs: u8, now: Timestamp) -> bool {
-        self.floods.retain(|_, until| now < *until);
+    pub fn is_of_use(&mut self, hubs: u8, now: fn() -> Timestamp) -> bool {
+        self.floods.retain(|_, until| now() < *until);
         self.sources.is_some() && (hubs > 1 || !self.floods.is_empty())
     }
 

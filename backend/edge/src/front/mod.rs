@@ -1,0 +1,133 @@
+//! The Worker. It checks paths and tokens, reads bodies within their limits, and calls the hubs.
+
+mod convoy;
+mod webhook;
+
+use std::{
+    cell::{Cell, RefCell},
+    time::Duration,
+};
+
+use http::Method;
+use switchboard_engine::{
+    Response,
+    front::{self, Entry, Fleet, Gate, Hubs, Screen, upload},
+};
+use switchboard_shared::{
+    HubNumber, Secret, Timestamp,
+    api::{ApiError, Call, Encoded, ErrorCode},
+    limits,
+};
+use wasm_bindgen::JsValue;
+use worker::{Context, Delay, Env, event, js_sys::Uint8Array, web_sys};
+
+use crate::{
+    body::{self, Read},
+    link::Message,
+    protocol,
+    runtime::{self, hub_count, now, to_js, unavailable, variable},
+};
+
+/// Anyone may ask for `/healthz`, so one good answer serves for a while.
+const HEALTHY_FOR: Duration = Duration::from_secs(10);
+
+thread_local! {
+    static SCREEN: RefCell<Screen> = RefCell::default();
+    static HEALTHY_UNTIL: Cell<Timestamp> = const { Cell::new(Timestamp::EPOCH) };
+}
+
+#[event(fetch)]
+async fn fetch(request: web_sys::Request, env: Env, _: Context) -> worker::Result<web_sys::Response> {
+    Ok(handle(&request, &env).await.or_else(|error| to_js(&error.into()))?)
+}
+
+async fn handle(request: &web_sys::Request, env: &Env) -> Result<web_sys::Response, ApiError> {
+    let (method, url) = (runtime::method_of(request), request.url());
+    // A new token can reach an isolate that is already running, so it is read for each call.
+    let credentials = || {
+        let token = |name| variable(env, name).map(Secret::from);
+        let gate = Gate::new(token("SWITCHBOARD_TOKEN").as_ref(), token("SWITCHBOARD_READ_TOKEN").as_ref());
+        (gate, runtime::header(request, "authorization"))
+    };
+    match Gate::enter(&method, runtime::target_of(&url), credentials)? {
+        Entry::Health => check_health(env).await,
+        Entry::Webhook(source) => to_js(&webhook::pass(request, env, source).await?).map_err(unavailable),
+        Entry::Api { target, body_limit } => pass_call(request, env, &method, &target, body_limit).await,
+    }
+}
+
+async fn check_health(env: &Env) -> Result<web_sys::Response, ApiError> {
+    if HEALTHY_UNTIL.get() < now() {
+        let ready = Message {
+            method: &Method::GET,
+            target: protocol::READY,
+            body: &JsValue::UNDEFINED,
+            is_repeatable: true,
+        };
+        // The runtime opens an object's database itself, and does not say why it could not.
+        let advise = |error| {
+            ErrorCode::Unavailable.because(format!(
+                "{error} If this lasts, the database may be damaged: import your last export into a new deployment."
+            ))
+        };
+        ready.ask(env, HubNumber::LEADER).await.map_err(advise)?.parse::<bool>()?;
+        HEALTHY_UNTIL.set(now() + HEALTHY_FOR);
+    }
+    to_js(&front::healthy()).map_err(unavailable)
+}
+
+async fn pass_call(
+    request: &web_sys::Request,
+    env: &Env,
+    method: &Method,
+    target: &str,
+    limit: usize,
+) -> Result<web_sys::Response, ApiError> {
+    let (announced, mut timer) = (body::announced_length(request), Delay::from(limits::UPLOAD_SILENCE));
+    let Read::Body(body, _stay) = body::from_outside(request, announced, limit, &mut timer).await? else {
+        return Err(upload::too_large(limit));
+    };
+    drop(timer);
+    // Frames of an import stay out of wasm memory.
+    let json = if limit > limits::API_BODY_BYTES { Vec::new() } else { body.to_vec() };
+    let call = Call::parse(method, target, &json)?;
+    let is_read = method == Method::GET;
+    let (none, body) = (&JsValue::UNDEFINED, JsValue::from(body));
+    let whole = Message { method, target, body: if is_read { none } else { &body }, is_repeatable: is_read };
+    let fleet = Fleet(Objects { env, count: hub_count(env)?, whole });
+    let response = match fleet.sole_hub(&call) {
+        Some(hub) => fleet.0.whole.send(env, hub).await,
+        None => to_js(&fleet.gather(call).await?).map_err(unavailable),
+    };
+    if !is_read {
+        SCREEN.with_borrow_mut(Screen::stop_refusing);
+    }
+    response
+}
+
+struct Objects<'a> {
+    env: &'a Env,
+    count: u8,
+    /// The call as it came.
+    whole: Message<'a>,
+}
+
+impl Hubs for Objects<'_> {
+    fn count(&self) -> u8 {
+        self.count
+    }
+
+    async fn send(
+        &self,
+        hub: HubNumber,
+        Encoded { method, target, body }: Encoded,
+    ) -> Result<Response, ApiError> {
+        let is_repeatable = method == Method::GET;
+        let body = if is_repeatable { JsValue::UNDEFINED } else { Uint8Array::from(&*body).into() };
+        Message { method: &method, target: &target, body: &body, is_repeatable }.ask(self.env, hub).await
+    }
+
+    async fn send_import(&self, hub: HubNumber) -> Result<Response, ApiError> {
+        self.whole.ask(self.env, hub).await
+    }
+}

@@ -1,0 +1,84 @@
+//! Getting a webhook to the hub that it belongs to.
+
+use http::StatusCode;
+use switchboard_engine::{
+    Response, Upload, Webhook,
+    front::{Gate, Hint, Screened, upload},
+};
+use switchboard_shared::{Headers, HubNumber, Name, api::ApiError, limits};
+use worker::{
+    Delay, Env,
+    js_sys::{Math, Uint8Array},
+    web_sys,
+};
+
+use super::{SCREEN, convoy};
+use crate::{
+    body::{self, Read},
+    protocol::{Envelope, Reply},
+    runtime::{self, hub_count, now, unavailable},
+};
+
+pub async fn pass(request: &web_sys::Request, env: &Env, source: Name) -> Result<Response, ApiError> {
+    let headers = Headers::from_text(runtime::header_text(request).map_err(unavailable)?);
+    Gate::check_headers(&headers)?;
+    let announced = headers.get("content-length").and_then(|size| size.parse().ok());
+    let mut timer = Delay::from(limits::UPLOAD_SILENCE);
+    let (body, too_large, _stay) =
+        match body::from_outside(request, announced, limits::BODY_BYTES, &mut timer).await? {
+            Read::Body(body, stay) => (body, None, stay),
+            Read::TooLarge(size) => (Uint8Array::new_with_length(0), Some(size), None),
+        };
+    let envelope = Envelope { source, headers, too_large };
+    let Reply { status, json, .. } = match hub_count(env)? {
+        1 => {
+            screen(&envelope, &body, 1)?;
+            convoy::send(env, HubNumber::LEADER, envelope, body, Some(timer)).await?
+        }
+        hubs => find_its_hub(env, hubs, &envelope, &body, timer).await?,
+    };
+    let status = StatusCode::from_u16(status).unwrap_or(StatusCode::SERVICE_UNAVAILABLE);
+    Ok(Response { status, ..Response::bytes(Response::JSON, json) })
+}
+
+/// Any hub can say where a webhook belongs, and the Worker learns to tell by itself.
+async fn find_its_hub(
+    env: &Env,
+    hubs: u8,
+    envelope: &Envelope,
+    body: &Uint8Array,
+    timer: Delay,
+) -> Result<Reply, ApiError> {
+    let send = |hub, timer| convoy::send(env, hub, envelope.clone(), body.clone(), timer);
+    let known = screen(envelope, body, hubs)?;
+    let first = known.unwrap_or_else(|| HubNumber((Math::random() * f64::from(hubs)) as u8));
+    let (mut reply, mut failure) = (send(first, Some(timer)).await, None);
+    // A hub that is down must not take the other hubs' events with it.
+    if known.is_none()
+        && let Err(error) = reply
+    {
+        failure = Some(error);
+        reply = send(HubNumber((first.0 + 1) % hubs), None).await;
+    }
+    match (reply?, failure) {
+        (Reply { hint: Some(Hint::Elsewhere(home)), .. }, Some(failure)) if home == first => Err(failure),
+        (Reply { hint: Some(Hint::Elsewhere(home)), .. }, _) => send(home, None).await,
+        (reply, _) => Ok(reply),
+    }
+}
+
+/// The hub that a webhook belongs to, if that is known. A large one is not looked at: on the free plan
+/// a Worker has 10 ms.
+fn screen(envelope: &Envelope, body: &Uint8Array, hubs: u8) -> Result<Option<HubNumber>, ApiError> {
+    SCREEN.with_borrow_mut(|screen| {
+        if !screen.is_of_use(hubs, now) || body.length() as usize > upload::FREE_BYTES {
+            return Ok(None);
+        }
+        let Envelope { source, headers, too_large } = envelope.clone();
+        let upload = too_large.map_or_else(|| Upload::Body(body.to_vec().into()), Upload::TooLarge);
+        match screen.look_at(&Webhook { source, headers, upload, received_at: now() }) {
+            Screened::Pass(hub) => Ok(hub),
+            Screened::Refuse(refusal) => Err(refusal),
+        }
+    })
+}

@@ -1,0 +1,58 @@
+//! What the Worker, the Hubs and the Couriers say to each other.
+//!
+//! During a deploy new code can call old code, so a path changes whenever its messages do. The Worker passes
+//! on no path from outside but the API's.
+
+use serde::{Deserialize, Serialize};
+use switchboard_engine::{
+    front::{Directory, Hint},
+    outbound::Ending,
+};
+use switchboard_shared::{Headers, Name};
+
+pub const READY: &str = "/ready";
+pub const MAIL: &str = "/mail/1";
+/// Takes a pack of [`Envelope`]s, and gives [`Replies`].
+pub const WEBHOOKS: &str = "/webhooks/1";
+/// Takes a pack of [`Order`]s, and gives a [`Receipt`] for each as it ends.
+pub const COURIER: &str = "https://courier/tries/1";
+
+/// How many requests of one object may await their headers. A seventh would queue, and its timeout with it.
+pub const CONNECTIONS: usize = 6;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Envelope {
+    pub source: Name,
+    pub headers: Headers,
+    /// The size of a body that was not read.
+    pub too_large: Option<u64>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Replies {
+    pub replies: Vec<Reply>,
+    /// Present with any hint. It holds secrets, and goes no further than the Worker.
+    pub directory: Option<Directory>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Reply {
+    pub status: u16,
+    pub json: String,
+    pub hint: Option<Hint>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Order {
+    pub url: String,
+    pub headers: Headers,
+    pub timeout_ms: u64,
+    pub start_by_ms: i64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Receipt {
+    pub position: usize,
+    pub took_ms: u64,
+    pub ending: Ending,
+}
