@@ -80,10 +80,13 @@ async fn retry_after_is_honoured_within_bounds(host: Host) {
     let (server, erp) = with_patient_erp(host).await;
     erp.script(|request| Reply::status(429).header("retry-after", &request.id()));
     let code = server.sender("code").await;
-    for (retry_after, seconds) in [("120", 120..=150), ("soon", 4..=6), ("999999999", 600..=86_400 * 2)] {
+    let six_hours = 6 * 3_600_000;
+    for (retry_after, millis) in
+        [("120", 120_000..=120_000), ("soon", 4000..=6000), ("999999999", six_hours..=six_hours)]
+    {
         let id = server.delivery_id(code.event(retry_after, "push").accept().await, "erp").await;
         let detail = server.delivery_when(id, |delivery| delivery.last_try.is_some()).await;
-        assert!(seconds.contains(&pause_after(&detail.tries[0]).as_secs()), "{retry_after}: {detail:?}");
+        assert_pause(&detail.tries[0], millis);
     }
 }
 

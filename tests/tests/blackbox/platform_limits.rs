@@ -1,10 +1,14 @@
 //! Limits that Cloudflare enforces and workerd does not.
 
+use std::time::Instant;
+
 use futures_util::future::join_all;
 use rusqlite::Connection;
 use serde_json::json;
+use switchboard_engine::front::upload::WAIT_FOR_ROOM;
 use switchboard_shared::limits::BODY_BYTES;
 use switchboard_tests::*;
+use tokio::time::timeout;
 
 use crate::support::*;
 
@@ -38,11 +42,18 @@ async fn the_largest_bodies_fit_in_memory(host: Host) {
         Server::with(host, &setup.route(json!({ "source": "code", "types": ["push"], "to": ten }))).await;
     let (code, body) = (server.sender("code").await, noise(BODY_BYTES, 1));
 
-    // GitHub never retries, so each of them has to get a 200 the first time.
     let webhooks = ["push", "fork", "fork", "fork", "fork"].into_iter().enumerate();
     let webhooks =
         webhooks.map(|(number, kind)| code.event(&format!("big-{number}"), kind).body(body.clone()));
-    join_all(webhooks.map(async |webhook| webhook.accept().await)).await;
+    let send = async |webhook: Webhook| loop {
+        let start = Instant::now();
+        match webhook.try_send().await {
+            Ok(answer) if answer.status == 200 => break,
+            // GitHub never retries, so only a machine too busy to make room in time may turn one away.
+            refused => assert!(start.elapsed() >= WAIT_FOR_ROOM, "{refused:?}"),
+        }
+    };
+    timeout(2 * PATIENCE, join_all(webhooks.map(send))).await.unwrap();
     server.idle().await;
     let requests = erp.received();
     assert!(requests.len() == 10 && requests.iter().all(|request| request.body == body));

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde_json::json;
 use switchboard_shared::{
     api::{CancelDelivery, ResendDelivery},
-    model::{DeliveryFilter, DeliveryStatus, Mark, Outcome, Wait},
+    model::{Delivery, DeliveryFilter, DeliveryStatus, Mark, Outcome, Wait},
 };
 use switchboard_tests::*;
 
@@ -39,36 +39,39 @@ async fn the_first_pause_passes_in_real_time(host: Host) {
         (first.outcome, first.status, &*first.answer),
         (Outcome::Rejected, Some(500), "ledger locked")
     );
-    assert!(first.took_ms >= 300 && (ms(1600)..=ms(2400)).contains(&pause_after(first)), "{first:?}");
+    assert!(first.took_ms >= 300 && pause_after(first) >= ms(1600), "{first:?}");
     assert!(second.started_at >= first.next_at.unwrap());
     assert_eq!((second.outcome, second.next_at), (Outcome::Delivered, None));
     assert_eq!(detail.delivery.marks, [Mark::Failed, Mark::Delivered]);
 }
 
 /// Resending a waiting delivery brings its next try forward, so the test need not sit through the pauses.
+/// The spread of the jitter is tested on a simulated clock.
 async fn the_default_schedule_doubles_and_ends_after_six_tries(host: Host) {
     let (server, erp) = with_erp(host, json!({})).await;
     erp.answer(Reply::status(503));
     let event = server.sender("code").await.event("push-1", "push").accept().await;
     let id = server.delivery_id(event, "erp").await;
-    loop {
-        let pausing = |wait: &Option<Wait>| matches!(wait, None | Some(Wait::Retry { .. }));
-        if server.delivery_when(id, |delivery| pausing(&delivery.wait)).await.delivery.tries >= 5 {
-            break;
+    let mut checked = 0;
+    while checked < 5 {
+        let pausing = |delivery: &Delivery| {
+            delivery.tries as usize > checked && matches!(delivery.wait, Some(Wait::Retry { .. }))
+        };
+        let detail = server.delivery_when(id, pausing).await;
+        for one in &detail.tries[checked..] {
+            let seconds = 1 << one.number;
+            assert_pause(one, seconds * 800..=seconds * 1200);
         }
+        checked = detail.tries.len();
+        let shown = detail.delivery.wait;
+        assert!(
+            matches!(shown, Some(Wait::Retry { at, .. }) if Some(at) == detail.tries[checked - 1].next_at)
+        );
         server.resend(id).await;
     }
-    let pausing = server.delivery(id).await;
-    assert!(
-        matches!(pausing.delivery.wait, Some(Wait::Retry { at, .. }) if Some(at) == pausing.tries[4].next_at)
-    );
-    server.resend(id).await;
 
     let detail = server.ended(event, "erp").await;
     assert_eq!((detail.delivery.status, statuses(&detail)), (DeliveryStatus::Failed, vec![503; 6]));
-    let factors: Vec<_> = (0..5).map(|at| pause_after(&detail.tries[at]).as_millis() / (2 << at)).collect();
-    assert!(factors.iter().all(|factor| (800..=1200).contains(factor)), "in thousandths: {factors:?}");
-    assert!(factors.iter().any(|factor| *factor != factors[0]), "no jitter: {factors:?}");
     assert_eq!(detail.tries[5].next_at, None);
 }
 

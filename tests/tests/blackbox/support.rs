@@ -1,6 +1,11 @@
 //! Events and checks that several topics share.
 
-use std::{collections::BTreeMap, path::PathBuf, time::Duration};
+use std::{
+    collections::BTreeMap,
+    ops::{Range, RangeInclusive},
+    path::PathBuf,
+    time::{Duration, SystemTime},
+};
 
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
@@ -67,6 +72,16 @@ pub fn pause_after(one: &Try) -> Duration {
     one.next_at.unwrap().since(one.started_at + ms(one.took_ms.into()))
 }
 
+/// For a try that was just seen to have ended.
+///
+/// The pause starts when the server hears of the end. That lies between the end that it records and now,
+/// and on a busy machine it can be far from both.
+#[track_caller]
+pub fn assert_pause(one: &Try, millis: RangeInclusive<u64>) {
+    let still_to_wait = one.next_at.unwrap().since(SystemTime::now().into());
+    assert!(pause_after(one) >= ms(*millis.start()) && still_to_wait <= ms(*millis.end()), "{one:?}");
+}
+
 #[track_caller]
 pub fn assert_mentions(text: &str, words: &[&str]) {
     for word in words {
@@ -80,7 +95,7 @@ pub fn order_update(shop: &Sender, order: usize, step: u64) -> Webhook {
 }
 
 /// Sends each order's updates one after another, and many orders at once.
-pub async fn send_orders(shop: &Sender, orders: usize, steps: std::ops::Range<u64>) {
+pub async fn send_orders(shop: &Sender, orders: usize, steps: Range<u64>) {
     let send_updates = async |order| {
         for step in steps.clone() {
             order_update(shop, order, step).accept().await;
