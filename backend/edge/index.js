@@ -11,7 +11,7 @@ initSync({ module });
 export { Courier, Hub } from "./switchboard.js";
 export default {
   fetch(request, env, context) {
-    const response = fetch(request, env, context);
+    const response = fetch(request, env);
     // If the sender hung up and the request were dropped, its wasm memory would never be freed.
     context.waitUntil(response);
     return response;

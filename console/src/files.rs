@@ -58,11 +58,20 @@ pub fn make_private_folder(path: &Path) -> io::Result<()> {
 
 /// Replaces one of the program's own files, and makes its folder if need be.
 pub fn save(path: &Path, bytes: &[u8]) -> Result<()> {
+    replace(path, bytes, Draft::publish)
+}
+
+/// For a file that changes often, and whose last changes may go with a power cut.
+pub fn save_unsynced(path: &Path, bytes: &[u8]) -> Result<()> {
+    replace(path, bytes, |draft| Ok(draft.file.persist(&draft.path).map(drop)?))
+}
+
+fn replace(path: &Path, bytes: &[u8], publish: fn(Draft) -> io::Result<()>) -> Result<()> {
     let write = || {
         path.parent().map(make_private_folder).transpose()?;
         let mut draft = Draft::new(path)?;
         draft.write(bytes)?;
-        draft.publish()
+        publish(draft)
     };
     write().with_context(|| format!("Cannot write {}", path.display()))
 }

@@ -52,6 +52,8 @@ pub struct Server {
 
 impl Server {
     pub async fn start(options: Options) -> anyhow::Result<Self> {
+        // Every try in flight is a socket, and the usual soft limit would let hanging destinations starve intake.
+        rlimit::increase_nofile_limit(1 << 16).ok();
         let folder = DataFolder::lock(&options.data)?;
         let outbound = Outbound::new(&options)?;
         let listener = TcpListener::bind(options.listen).await.with_context(|| {

@@ -14,7 +14,7 @@ use switchboard_engine::{
     Arrival, Error, Group, Host, Hub, Response, Rules,
     outbound::{Dispatch, Report},
 };
-use switchboard_shared::api::Call;
+use switchboard_shared::{Timestamp, api::Call};
 use tokio::sync::{mpsc as async_mpsc, oneshot, watch};
 
 use crate::{data_folder::random_bytes, now, sqlite::Sqlite};
@@ -109,7 +109,7 @@ struct Loop {
 impl Loop {
     fn run(mut self, inbox: &mpsc::Receiver<Message>) {
         let (mut is_draining, mut must_stop) = (false, false);
-        let mut fault_logged_at = None;
+        let mut fault_logged_at = Timestamp::EPOCH;
         while !must_stop && (!is_draining || self.hub.has_tries_in_flight()) {
             let sleep =
                 self.hub.next_wake().filter(|_| !is_draining).map_or(LONGEST_SLEEP, |at| at.since(now()));
@@ -133,12 +133,6 @@ impl Loop {
                 }
             }
             let turn = self.hub.turn(now(), Group { may_send: !is_draining, ..group });
-            if let Some(fault) =
-                turn.fault.filter(|_| fault_logged_at.is_none_or(|at| now().since(at) > LOG_FAULTS_EVERY))
-            {
-                tracing::error!("storage failed: {fault}");
-                fault_logged_at = Some(now());
-            }
             if !senders.is_empty() || !turn.dispatches.is_empty() {
                 let answers =
                     senders.into_iter().zip(turn.answers.into_iter().map(|answer| answer.response)).collect();
@@ -151,6 +145,11 @@ impl Loop {
                 };
                 self.publish();
                 reply.send(answer).ok();
+            }
+            let fault = turn.fault.or(if is_draining { None } else { self.hub.do_chores(now()).err() });
+            if let Some(fault) = fault.filter(|_| now().since(fault_logged_at) > LOG_FAULTS_EVERY) {
+                tracing::error!("storage failed: {fault}");
+                fault_logged_at = now();
             }
             self.publish();
         }

@@ -133,6 +133,7 @@ impl Run {
     fn wake(&mut self) {
         self.sim.turn(Vec::new(), true);
         self.witness.check_new_tries(&mut self.sim);
+        self.sim.do_chores();
     }
 
     /// Alarms come on time, late, twice, or not until something else has happened.

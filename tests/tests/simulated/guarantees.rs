@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use switchboard_shared::{
     DeliveryId, EventId, Timestamp, api,
-    model::{Delivery, DeliveryStatus, EventFilter, Outcome, Target, Wait},
+    model::{DeliveryStatus, DestinationStatus, EventFilter, Outcome, Target, Wait},
 };
 
 use crate::host::{Seen, Sim};
@@ -42,13 +42,20 @@ impl Witness {
 
     /// Call it after every turn, before anything else happens.
     pub fn check_new_tries(&mut self, sim: &mut Sim) {
-        for seen in sim.seen[self.checked..].to_vec() {
-            self.check_try(sim, &seen);
+        if self.checked < sim.seen.len() {
+            let destinations = sim.overview().destinations;
+            while let Some(seen) = sim.seen.get(self.checked).cloned() {
+                self.checked += 1;
+                self.check_try(
+                    sim,
+                    &seen,
+                    destinations.iter().find(|it| *it.name == seen.destination).unwrap(),
+                );
+            }
         }
-        self.checked = sim.seen.len();
     }
 
-    fn check_try(&mut self, sim: &mut Sim, seen: &Seen) {
+    fn check_try(&mut self, sim: &mut Sim, seen: &Seen, destination: &DestinationStatus) {
         let id = seen.ticket.delivery;
         assert_eq!(*self.keys.entry(id).or_insert(seen.key.clone()), seen.key, "the key of {id} changed");
 
@@ -66,7 +73,6 @@ impl Witness {
             if is_lost { seen.at + seen.timeout } else { (*reported_at).min(seen.at + seen.timeout) },
         );
 
-        let destination = sim.destination(&seen.destination);
         assert_eq!(destination.paused, None, "{id} was sent to a paused destination");
         assert!(destination.in_flight <= destination.policy.concurrency, "too many tries in flight");
         if let Some(rate) = destination.policy.rate {
@@ -80,10 +86,9 @@ impl Witness {
                 self.accepted.values().filter(|(event, other)| *other == key && *event < id.event)
             {
                 let earlier = sim.call(&api::GetEvent { id: event }).deliveries;
-                // A job runs after the claims of its turn, so a replay that has no try may be newer than this one.
-                let was_open = |it: &&Delivery| !it.status.is_finished() && !(it.replay && it.tries == 0);
-                let overtaken =
-                    earlier.iter().filter(was_open).find(|it| it.destination == delivery.destination);
+                let overtaken = earlier
+                    .iter()
+                    .find(|it| it.destination == delivery.destination && !it.status.is_finished());
                 assert!(overtaken.is_none(), "{id} overtook {overtaken:?}");
             }
         }

@@ -155,6 +155,12 @@ impl Sim {
         DeliveryId { event: stored_as(&self.turn(vec![arrival], true)[0]).unwrap(), number: 1 }
     }
 
+    pub fn do_chores(&mut self) {
+        // Its faults are the ones that the test asked for.
+        self.hub.do_chores(self.now).ok();
+        self.restart_if_dead();
+    }
+
     /// One group commit, with the reports that have arrived.
     pub fn turn(&mut self, arrivals: Vec<Arrival>, may_send: bool) -> Vec<Response> {
         let now = self.now;
@@ -199,6 +205,7 @@ impl Sim {
             assert!(turns_in_no_time < 5000, "the hub asks for turn after turn and gets nowhere");
             self.now = self.now.max(at);
             self.turn(Vec::new(), true);
+            self.do_chores();
         }
         self.now = end;
     }

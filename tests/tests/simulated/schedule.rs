@@ -120,6 +120,7 @@ fn a_delivery_that_crashes_the_server_backs_off_then_runs_alone_then_fails() {
             }
             sim.now = sim.now.max(at);
             sim.turn(Vec::new(), true);
+            sim.do_chores();
         }
         if sim.reports.iter().any(|(_, report)| report.ticket.delivery == poison) {
             poison_tries.push(sim.now);

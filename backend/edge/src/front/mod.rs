@@ -18,8 +18,8 @@ use switchboard_shared::{
     api::{ApiError, Call, Encoded, ErrorCode},
     limits,
 };
-use wasm_bindgen::JsValue;
-use worker::{Context, Delay, Env, event, js_sys::Uint8Array, web_sys};
+use wasm_bindgen::prelude::*;
+use worker::{Delay, Env, js_sys::Uint8Array, web_sys};
 
 use crate::{
     body::{self, Read},
@@ -36,9 +36,9 @@ thread_local! {
     static HEALTHY_UNTIL: Cell<Timestamp> = const { Cell::new(Timestamp::EPOCH) };
 }
 
-#[event(fetch)]
-async fn fetch(request: web_sys::Request, env: Env, _: Context) -> worker::Result<web_sys::Response> {
-    Ok(handle(&request, &env).await.or_else(|error| to_js(&error.into()))?)
+#[wasm_bindgen(wasm_bindgen_futures = worker::wasm_bindgen_futures, js_sys = worker::js_sys)]
+pub async fn fetch(request: web_sys::Request, env: Env) -> Result<web_sys::Response, JsValue> {
+    handle(&request, &env).await.or_else(|error| to_js(&error.into()))
 }
 
 async fn handle(request: &web_sys::Request, env: &Env) -> Result<web_sys::Response, ApiError> {

@@ -118,6 +118,9 @@ impl Object {
         loop {
             let has_members = !self.group.borrow().is_empty();
             self.commit(true);
+            if let Ok(Err(fault)) = self.with_engine(|engine| engine.do_chores(now())) {
+                console_error!("storage failed: {fault}");
+            }
             calls += self.send_mail() + self.send_batches(MOST_CALLS.saturating_sub(calls));
             self.usage.replace_with(|usage| Usage {
                 most_calls_in_one_alarm: usage.most_calls_in_one_alarm.max(calls as u64),

@@ -8,7 +8,7 @@ use switchboard_shared::{
     Cursor, Name, Serial, Timestamp,
     archive::Kept,
     config::fits,
-    json_in,
+    json_in, limits,
     model::{DeliveryFilter, DeliveryStatus, EventFilter, HostKind},
 };
 
@@ -20,6 +20,9 @@ use crate::{
 
 /// Reading a body counts as one row for each so many bytes.
 const BYTES_PER_ROW: usize = 512;
+
+/// Up to this many waiting deliveries are found through the queue. More are dense enough for a plain scan.
+const SHORT_QUEUE: u64 = 1000;
 
 pub struct Found<T> {
     pub items: Vec<T>,
@@ -64,12 +67,12 @@ fn lower_case(text: &Option<String>) -> Option<String> {
 }
 
 impl Hub {
-    /// About a millisecond or two of work on either host.
     fn rows_per_call(&self) -> usize {
-        match self.host.kind {
+        let rows = match self.host.kind {
             HostKind::Local => 2000,
-            HostKind::Edge => 1000,
-        }
+            HostKind::Edge => 600,
+        };
+        if self.is_taking_webhooks() { rows / 6 } else { rows }
     }
 
     /// Ids sort by time, so a time range needs no index.
@@ -105,9 +108,7 @@ impl Hub {
         }
         let scan = match status {
             Some(DeliveryStatus::Failed) => Scan::Failed,
-            Some(DeliveryStatus::Waiting)
-                if self.tally.deliveries(None).waiting <= self.rows_per_call() as u64 =>
-            {
+            Some(DeliveryStatus::Waiting) if self.tally.deliveries(None).waiting <= SHORT_QUEUE => {
                 Scan::Waiting
             }
             _ => Scan::All,
@@ -178,12 +179,13 @@ impl Hub {
     ) -> Result<Found<T>> {
         let (mut items, mut rows_spent, mut next) = (Vec::new(), 0, None);
         // Most lists have no filter, and need only one more row than they show, to know if there are more.
-        let mut batch = limit.saturating_add(1).min(self.rows_per_call());
+        let most_rows = self.rows_per_call().max(limit.min(limits::PAGE_ITEMS as usize));
+        let mut batch = limit.min(most_rows) + 1;
         loop {
             let rows = read(span, batch)?;
             let is_last_batch = rows.len() < batch;
             for row in rows {
-                if items.len() == limit || rows_spent >= self.rows_per_call() {
+                if items.len() == limit || rows_spent >= most_rows {
                     return Ok(Found { items, next });
                 }
                 rows_spent += 1;
@@ -196,7 +198,7 @@ impl Hub {
                 return Ok(Found { items, next: None });
             }
             span = span.past(next);
-            batch = (batch * 2).min(self.rows_per_call().saturating_sub(rows_spent) + 1);
+            batch = (batch * 2).min(most_rows.saturating_sub(rows_spent) + 1);
         }
     }
 }

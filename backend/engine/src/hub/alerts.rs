@@ -190,7 +190,7 @@ impl Hub {
         self.unannounced_silences().map(|(_, every, since)| since + every.0).min()
     }
 
-    pub(super) fn notice_silence(&mut self) {
+    pub(super) fn notice_silence(&mut self) -> Result<()> {
         let overdue = self.unannounced_silences().filter(|(_, every, since)| *since + every.0 <= self.now);
         for (name, every, since) in
             overdue.map(|(name, every, since)| (name.clone(), every, since)).collect::<Vec<_>>()
@@ -199,5 +199,6 @@ impl Hub {
             self.raise(Topic::Silent, &name, 1, &every.to_string());
             self.changes.touch();
         }
+        Ok(())
     }
 }

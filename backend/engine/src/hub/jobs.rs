@@ -1,6 +1,6 @@
 //! Bulk work, a small step at a time.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, time::Duration};
 
 use switchboard_shared::{
     Cursor, JobId, Name, Timestamp,
@@ -15,6 +15,9 @@ use crate::{
 };
 
 const ITEMS_PER_STEP: usize = 100;
+/// The step and the pause after it, while webhooks are coming in.
+const ITEMS_PER_POLITE_STEP: usize = 8;
+const POLITE_PAUSE: Duration = Duration::from_millis(5);
 /// A step that has read this many bytes of bodies ends early.
 const BYTES_PER_STEP: usize = 2 << 20;
 
@@ -66,7 +69,12 @@ impl Hub {
     }
 
     pub(super) fn next_job_step(&self) -> Option<Timestamp> {
-        self.jobs.iter().any(|job| self.is_hungry(job)).then_some(Timestamp::EPOCH)
+        let pause = if self.is_taking_webhooks() { POLITE_PAUSE } else { Duration::ZERO };
+        self.jobs.iter().filter(|job| self.is_hungry(job)).map(|job| job.fed_at.min(self.now) + pause).min()
+    }
+
+    fn items_per_step(&self) -> usize {
+        if self.is_taking_webhooks() { ITEMS_PER_POLITE_STEP } else { ITEMS_PER_STEP }
     }
 
     pub(super) fn step_a_job(&mut self) -> Result<()> {
@@ -92,7 +100,7 @@ impl Hub {
     }
 
     fn step_resend(&mut self, job: &mut RunningJob, filter: &DeliveryFilter, span: Span) -> Result<()> {
-        let found = self.find_deliveries(filter, span, ITEMS_PER_STEP)?;
+        let found = self.find_deliveries(filter, span, self.items_per_step())?;
         self.work_through(
             job,
             found,
@@ -108,7 +116,7 @@ impl Hub {
     }
 
     fn step_cancel(&mut self, job: &mut RunningJob, filter: &DeliveryFilter, span: Span) -> Result<()> {
-        let mut found = self.find_deliveries(filter, span, ITEMS_PER_STEP)?;
+        let mut found = self.find_deliveries(filter, span, self.items_per_step())?;
         found.items.retain(|item| !item.status.is_finished());
         self.work_through(
             job,
@@ -131,7 +139,7 @@ impl Hub {
         to: Option<&Name>,
         span: Span,
     ) -> Result<()> {
-        let found = self.find_events(filter, span, ITEMS_PER_STEP)?;
+        let found = self.find_events(filter, span, self.items_per_step())?;
         self.work_through(
             job,
             found,
@@ -146,8 +154,8 @@ impl Hub {
     }
 
     fn step_recheck(&mut self, job: &mut RunningJob, source: Option<&Name>, span: Span) -> Result<()> {
-        let mut items = self.store.refusals(source, span, ITEMS_PER_STEP)?;
-        let next = items.get(ITEMS_PER_STEP - 1).map(|last| last.id.into());
+        let mut items = self.store.refusals(source, span, self.items_per_step())?;
+        let next = items.get(self.items_per_step() - 1).map(|last| last.id.into());
         items.retain(|refusal| refusal.kept);
         self.work_through(
             job,

@@ -91,6 +91,7 @@ pub struct Hub {
     strangers: refusals::Strangers,
     /// Bytes stored since the database's size was last looked at.
     unmeasured_bytes: u64,
+    last_arrival_at: Timestamp,
     /// After a storage fault, sending and chores each rest until their time.
     resting: turn::Resting,
 }
@@ -116,6 +117,7 @@ impl Hub {
             post: mail::Post::default(),
             strangers: refusals::Strangers::default(),
             unmeasured_bytes: u64::MAX,
+            last_arrival_at: Timestamp::EPOCH,
             resting: turn::Resting::default(),
             random,
         };
@@ -198,7 +200,7 @@ impl Hub {
         self.host
     }
 
-    /// The rules to inspect webhooks with. They change only in [`Hub::admin`], [`Hub::receive`] and [`Hub::turn`].
+    /// The rules to inspect webhooks with. They change only in [`Hub::admin`], [`Hub::receive`] and [`Hub::do_chores`].
     pub fn rules(&self) -> &Arc<Rules> {
         &self.rules
     }

@@ -144,7 +144,7 @@ impl Hub {
     }
 
     pub(super) fn sweep(&mut self) -> Result<()> {
-        let Some((pass, _)) = self.next_pass().filter(|(_, at)| *at <= self.now) else { return Ok(()) };
+        let Some((pass, _)) = self.next_pass() else { return Ok(()) };
         let from = self.tally.retention.sweep(pass).from.map_or(0, |from| from.0.number());
         let events =
             self.store.events(Span::all(Order::Oldest).above(Serial::new(from - 1)), EVENTS_PER_STEP + 1)?;

@@ -15,6 +15,16 @@ use crate::{
 /// How long to leave storage alone after it failed, so that a full disk does not spin the loop.
 const REST: Duration = Duration::from_secs(1);
 
+/// When a chore is next due, and one step of it.
+type Chore = (fn(&Hub) -> Option<Timestamp>, fn(&mut Hub) -> Result<()>);
+
+const CHORES: [Chore; 4] = [
+    (Hub::next_sweep, Hub::sweep),
+    (Hub::next_silence, Hub::notice_silence),
+    (Hub::next_alert, Hub::send_alerts),
+    (Hub::next_job_step, Hub::step_a_job),
+];
+
 #[derive(Default)]
 pub struct Group {
     pub arrivals: Vec<Arrival>,
@@ -71,12 +81,8 @@ impl Hub {
         if self.commit(&mut turn, &arrivals, &reports, sending).is_err() {
             self.commit_singly(&mut turn, &arrivals, &reports, sending);
         }
-        if may_send && self.resting.chores_until <= now && self.next_chore().is_some_and(|at| at <= now) {
-            // In a transaction of their own, so that no webhook's fate depends on them.
-            if let Err(fault) = self.write(Self::do_chores) {
-                self.resting.chores_until = now + REST;
-                turn.fault = Some(fault);
-            }
+        if !arrivals.is_empty() {
+            self.last_arrival_at = now;
         }
         turn
     }
@@ -126,18 +132,29 @@ impl Hub {
         }
     }
 
-    fn do_chores(&mut self) -> Result<()> {
-        self.sweep()?;
-        self.notice_silence();
-        self.send_alerts()?;
-        self.step_a_job()
+    /// Does a step of retention, alerts and jobs, where one is due. Call it after each turn that may send,
+    /// once the turn's answers are on their way. The error is for the host's log.
+    pub fn do_chores(&mut self, now: Timestamp) -> Result<()> {
+        self.now = now;
+        let mut result = Ok(());
+        if self.resting.chores_until <= now {
+            // Each in its own transaction, so that one that keeps failing holds up nothing else.
+            for (next, step) in CHORES {
+                if next(self).is_some_and(|at| at <= now) {
+                    result = self.write(step).and(result);
+                }
+            }
+        }
+        result.inspect_err(|_| self.resting.chores_until = now + REST)
     }
 
     fn next_chore(&self) -> Option<Timestamp> {
-        [self.next_sweep(), self.next_silence(), self.next_alert(), self.next_job_step()]
-            .into_iter()
-            .flatten()
-            .min()
+        CHORES.iter().filter_map(|(next, _)| next(self)).min()
+    }
+
+    /// While webhooks are coming in, searches and jobs take smaller steps, so that none waits long behind one.
+    pub(crate) fn is_taking_webhooks(&self) -> bool {
+        self.now.since(self.last_arrival_at) < Duration::from_millis(250)
     }
 
     /// When the hub next needs a turn that may send. It can be in the past.

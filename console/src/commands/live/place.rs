@@ -56,6 +56,6 @@ impl Place {
     }
 
     fn save(&self) -> Result<()> {
-        files::save(&self.path, &serde_json::to_vec(self)?)
+        files::save_unsynced(&self.path, &serde_json::to_vec(self)?)
     }
 }
