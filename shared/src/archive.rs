@@ -20,7 +20,8 @@ use crate::{
 /// The version of this format.
 pub const FORMAT: u32 = 1;
 
-const LINE_BYTES: usize = limits::IMPORT_BYTES - limits::BODY_BYTES - 2;
+/// A frame has to fit in one import call.
+const LINE_BYTES: usize = limits::IMPORT_BYTES - 1;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -6,6 +6,7 @@ mod disk;
 mod fuzz;
 mod guarantees;
 mod host;
+mod imports;
 mod protection;
 mod query_plans;
 mod retention;

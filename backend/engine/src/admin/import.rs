@@ -13,6 +13,7 @@ use crate::{
     Hub,
     error::{Result, refuse},
     routing::Subject,
+    setup::{Fingerprint, lay_over},
     store::{Body, DeliveryRow, EventRow},
 };
 
@@ -35,29 +36,23 @@ impl Hub {
         Ok(imported)
     }
 
-    /// It replaces a new server's set-up, and is laid over one that people have made.
-    fn import_setup(&mut self, Setup { mut config, modes, overlaps }: Setup) -> Result<()> {
+    /// The set-up replaces a new server's, and is laid over one that people have made. Importing the same
+    /// one again only pauses, so that the second import of a move undoes nothing done since the first.
+    fn import_setup(&mut self, Setup { config, modes, overlaps }: Setup) -> Result<()> {
         let paused: Vec<_> = config.destinations.keys().cloned().collect();
-        let present = self.rules.settings.clone();
-        if present.config_version > 1 || self.tally.has_received_events() {
-            for (name, source) in present.config.sources {
-                config.sources.entry(name).or_insert(source);
-            }
-            for (name, destination) in present.config.destinations {
-                config.destinations.entry(name).or_insert(destination);
-            }
-            for mut route in present.config.routes {
-                // What the export's destinations get is for its routes to say.
-                route.to.retain(|name| !paused.contains(name));
-                config.routes.extend((!route.to.is_empty()).then_some(route));
-            }
+        let fingerprint = Some(Fingerprint::of(&serde_json::to_string(&config)?.into()));
+        let present = &self.rules.settings;
+        if present.imported != fingerprint {
+            let is_new = present.config_version <= 1 && !self.tally.has_received_events();
+            let config = self.resolve(if is_new { config } else { lay_over(config, present) })?;
+            self.change_settings(|settings| {
+                (settings.config, settings.imported) = (config, fingerprint);
+                settings.modes.extend(modes);
+                settings.overlaps.extend(overlaps);
+            })?;
         }
-        let config = self.resolve(config)?;
         self.change_settings(|settings| {
-            settings.config = config;
-            settings.modes.extend(modes);
-            settings.overlaps.extend(overlaps);
-            settings.pauses.extend(paused.into_iter().map(|name| (name, Pause::Import)));
+            settings.pauses.extend(paused.into_iter().map(|name| (name, Pause::Import)))
         })?;
         self.log("Began an import, and paused its destinations.".into())
     }
@@ -150,7 +145,11 @@ impl Hub {
             };
             let their_progress =
                 (theirs.status.is_finished(), theirs.tries.last().map_or(0, |last| last.number));
-            if !ours.status.is_finished() && ours.started.is_none() && their_progress > (false, ours.tries) {
+            let was_resent =
+                (ours.status, theirs.status) == (DeliveryStatus::Failed, DeliveryStatus::Waiting);
+            let is_further =
+                their_progress > (false, ours.tries) || was_resent && their_progress.1 == ours.tries;
+            if !ours.status.is_finished() && ours.started.is_none() && is_further {
                 self.forget_delivery_counts(ours)?;
                 self.store.delete_delivery(ours)?;
                 self.import_delivery(event, ours.id.number, theirs)?;
@@ -162,7 +161,11 @@ impl Hub {
     fn forget_delivery_counts(&mut self, delivery: &DeliveryRow) -> Result<()> {
         self.tally.uncount_delivery(delivery);
         let line = self.store.ledger_line(delivery)?.unwrap_or_default();
+        let tries = self.store.tries_of(delivery, delivery.tries as usize)?;
+        let failed = tries.iter().filter(|ended| ended.outcome != Outcome::Delivered).count();
         let tally = self.tally.destination(&delivery.destination);
+        tally.tries = tally.tries.saturating_sub(tries.len() as u64);
+        tally.failed_tries = tally.failed_tries.saturating_sub(failed as u64);
         tally.applied = tally.applied.saturating_sub(line.applied_at.is_some().into());
         tally.repeats = tally.repeats.saturating_sub(line.repeats.into());
         Ok(())

@@ -3,6 +3,7 @@
 mod check;
 mod diff;
 mod first;
+mod overlay;
 mod rules;
 mod secrets;
 mod warnings;
@@ -12,6 +13,7 @@ use std::collections::BTreeMap;
 pub use check::problems;
 pub use diff::changes;
 pub use first::first_config;
+pub use overlay::lay_over;
 pub use rules::{Destination, Rules, Way};
 pub use secrets::{Fingerprint, fill_secrets, masked, random_secret};
 use serde::{Deserialize, Serialize};
@@ -39,6 +41,8 @@ pub struct Settings {
     pub overlaps: BTreeMap<Name, Overlap>,
     /// The latest secrets that rotations replaced, so that a plan can tell when one would come back.
     pub rotated_out: Vec<Fingerprint>,
+    /// Of the config that the latest import brought.
+    pub imported: Option<Fingerprint>,
 }
 
 fn problem(path: &[&str], message: impl Into<String>) -> Problem {

@@ -42,6 +42,8 @@ pub async fn run(session: &Session, Args { file: path }: Args) -> Result<()> {
     input.rewind().with_context(|| format!("Cannot read {name} a second time. Save it as a file first"))?;
     let imported =
         send(session, &mut input, events).await.context("The import stopped, and can be run again")?;
+    let taken = imported.added + imported.merged;
+    anyhow::ensure!(taken >= events, "The server took only {taken} of {events} events. Run the import again");
 
     let (added, merged) = (text::count(imported.added, "event"), text::number(imported.merged));
     session
