@@ -34,8 +34,13 @@ impl Timestamp {
         Duration::from_millis(u64::try_from(self.0.saturating_sub(earlier.0)).unwrap_or(0))
     }
 
+    /// Within the years that RFC 3339 can write, so that a stored time can be read back.
+    fn writable(self) -> Self {
+        Self(self.0.clamp(0, 253_402_300_799_999))
+    }
+
     pub fn to_utc(self) -> DateTime<Utc> {
-        DateTime::from_timestamp_millis(self.0).unwrap_or_default()
+        DateTime::from_timestamp_millis(self.writable().0).unwrap_or_default()
     }
 }
 
@@ -76,7 +81,7 @@ impl FromStr for Timestamp {
 
     fn from_str(text: &str) -> Result<Self, ParseError> {
         DateTime::parse_from_rfc3339(text.trim())
-            .map(|time| Self(time.timestamp_millis()))
+            .map(|time| Self(time.timestamp_millis()).writable())
             .map_err(|_| ParseError::expected(text, "a time such as 2027-01-02T14:00:00Z"))
     }
 }

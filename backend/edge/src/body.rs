@@ -14,8 +14,8 @@ use worker::{
 
 use crate::runtime::{header, now, settle, within};
 
-/// What the large bodies of one role may hold together. One that is larger still gets in alone.
-const LARGE_BYTES: usize = 20 << 20;
+/// What the medium bodies of one role may hold together, and the large ones. One that is larger gets in alone.
+const POOL_BYTES: usize = 12 << 20;
 /// A request that the runtime dropped never gives its room back.
 const LONGEST_STAY: Duration = Duration::from_secs(300);
 /// Requests of a Worker may not wake each other, so they look for room by themselves.
@@ -35,8 +35,10 @@ impl Stay {
             let entered = room.with(|Room(stays)| {
                 let mut stays = stays.borrow_mut();
                 stays.retain(|(_, since)| now() < *since + LONGEST_STAY);
-                let fits = stays.is_empty()
-                    || stays.iter().map(|(bytes, _)| bytes).sum::<usize>() + bytes <= LARGE_BYTES;
+                let shares_pool =
+                    |other: &usize| (*other > upload::MEDIUM_BYTES) == (bytes > upload::MEDIUM_BYTES);
+                let held: usize = stays.iter().map(|(bytes, _)| *bytes).filter(shares_pool).sum();
+                let fits = held == 0 || held + bytes <= POOL_BYTES;
                 let stay = fits.then(|| (bytes, now()));
                 stays.extend(stay);
                 stay

@@ -23,7 +23,7 @@ use crate::{
 
 /// A batch that ends this quickly is answered in one piece, which is cheaper than a stream. Any other gets
 /// its headers now, so that a hanging destination holds none of the Hub's own connections.
-const QUICK: Duration = Duration::from_millis(50);
+const QUICK: Duration = Duration::from_millis(100);
 
 #[durable_object(fetch)]
 pub struct Courier {

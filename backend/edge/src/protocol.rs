@@ -3,12 +3,14 @@
 //! During a deploy new code can call old code, so a path changes whenever its messages do. The Worker passes
 //! on no path from outside but the API's.
 
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use switchboard_engine::{
+    Upload, Webhook,
     front::{Directory, Hint},
     outbound::Ending,
 };
-use switchboard_shared::{Headers, Name};
+use switchboard_shared::{Headers, IdempotencyKey, Name, Timestamp};
 
 pub const READY: &str = "/ready";
 pub const MAIL: &str = "/mail/1";
@@ -26,6 +28,16 @@ pub struct Envelope {
     pub headers: Headers,
     /// The size of a body that was not read.
     pub too_large: Option<u64>,
+    /// Tells a second hop of one request from a second request, where the sender gives no id.
+    pub nonce: u128,
+}
+
+impl Envelope {
+    pub fn open(self, body: Bytes, received_at: Timestamp) -> Webhook {
+        let Self { source, headers, too_large, nonce } = self;
+        let upload = too_large.map_or(Upload::Body(body), Upload::TooLarge);
+        Webhook { source, headers, upload, received_at, nonce: Some(IdempotencyKey(nonce)) }
+    }
 }
 
 #[derive(Serialize, Deserialize)]

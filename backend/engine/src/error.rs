@@ -7,13 +7,16 @@ pub enum Error {
     Refused(#[from] ApiError),
     #[error("{0}")]
     Storage(String),
+    /// Trying again will not help.
+    #[error("the database is damaged: {0}")]
+    Damaged(String),
 }
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl Error {
     pub(crate) fn damaged(what: impl std::fmt::Display) -> Self {
-        Self::Storage(format!("the database is damaged: {what}"))
+        Self::Damaged(what.to_string())
     }
 }
 
@@ -28,7 +31,7 @@ impl From<Error> for ApiError {
     fn from(error: Error) -> Self {
         match error {
             Error::Refused(refused) => refused,
-            Error::Storage(cause) => ErrorCode::Unavailable.because(format!(
+            cause => ErrorCode::Unavailable.because(format!(
                 "The server cannot use its storage: {cause}. Nothing was stored; try again."
             )),
         }

@@ -28,12 +28,13 @@ use crate::{
     writer::{AdminReply, Message, Writer},
 };
 
-/// How much all larger uploads may hold together.
-const LARGE_UPLOAD_BYTES: usize = 128 << 20;
+/// How much the medium uploads may hold together, and the large ones.
+const POOL_BYTES: usize = 80 << 20;
 
 pub struct Inbound {
     gate: Gate,
     writer: Writer,
+    medium_uploads: Semaphore,
     large_uploads: Semaphore,
     is_stopping: watch::Receiver<bool>,
 }
@@ -44,7 +45,13 @@ fn stopping() -> ApiError {
 
 impl Inbound {
     pub fn new(gate: Gate, writer: Writer, is_stopping: watch::Receiver<bool>) -> Self {
-        Self { gate, writer, large_uploads: Semaphore::new(LARGE_UPLOAD_BYTES), is_stopping }
+        Self {
+            gate,
+            writer,
+            medium_uploads: Semaphore::new(POOL_BYTES),
+            large_uploads: Semaphore::new(POOL_BYTES),
+            is_stopping,
+        }
     }
 
     pub async fn answer(&self, request: Request<Incoming>) -> http::Response<Full<Bytes>> {
@@ -89,7 +96,7 @@ impl Inbound {
             .collect();
         Gate::check_headers(&headers)?;
         let (upload, room) = self.read(body, limits::BODY_BYTES).await?;
-        let webhook = Webhook { source, headers, upload, received_at };
+        let webhook = Webhook { source, headers, upload, received_at, nonce: None };
         let rules = Arc::clone(&self.writer.rules.borrow());
         let arrival = match room {
             None => rules.inspect(webhook),
@@ -126,8 +133,9 @@ impl Inbound {
                 return Ok((Upload::TooLarge(size as u64), None));
             }
             if size > upload::FREE_BYTES && room.is_none() {
-                let granted =
-                    timeout(upload::WAIT_FOR_ROOM, self.large_uploads.acquire_many(expected as u32)).await;
+                let pool =
+                    if expected > upload::MEDIUM_BYTES { &self.large_uploads } else { &self.medium_uploads };
+                let granted = timeout(upload::WAIT_FOR_ROOM, pool.acquire_many(expected as u32)).await;
                 room = Some(granted.ok().and_then(Result::ok).ok_or_else(upload::no_room)?);
                 began = Instant::now();
                 bytes.reserve_exact(expected - bytes.len());

@@ -9,7 +9,10 @@ use switchboard_engine::{
 pub struct Sqlite(Connection);
 
 fn storage(error: rusqlite::Error) -> Error {
-    Error::Storage(error.to_string())
+    match error.sqlite_error_code() {
+        Some(rusqlite::ErrorCode::DatabaseCorrupt) => Error::Damaged(error.to_string()),
+        _ => Error::Storage(error.to_string()),
+    }
 }
 
 impl Sqlite {

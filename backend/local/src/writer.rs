@@ -1,6 +1,7 @@
 //! The thread that owns the hub. Whatever queues up during one commit goes into the next.
 
 use std::{
+    panic::{AssertUnwindSafe, catch_unwind},
     path::{Path, PathBuf},
     rc::Rc,
     sync::{Arc, mpsc},
@@ -76,7 +77,9 @@ impl Writer {
                     opened
                         .send(Ok(Self { messages, rules: rules.subscribe(), version: version.subscribe() }))
                         .ok();
-                    Loop { hub, rules, version, committed }.run(&inbox);
+                    let running = AssertUnwindSafe(|| Loop { hub, rules, version, committed }.run(&inbox));
+                    // A server without its writer would look healthy and take nothing. A supervisor can restart a dead one.
+                    catch_unwind(running).unwrap_or_else(|_| std::process::abort());
                 }
             }
         })?;
@@ -87,7 +90,7 @@ impl Writer {
 fn open(database: &Path, host: Host) -> anyhow::Result<Hub> {
     let explain = |error| match error {
         Error::Refused(refusal) => anyhow!("Cannot open {}. {refusal}", database.display()),
-        Error::Storage(cause) => anyhow!(
+        cause => anyhow!(
             "Cannot open {}: {cause}. It was left as it is. If it is damaged, move it away and import your last export.",
             database.display()
         ),

@@ -25,7 +25,7 @@ impl Listed for Job {
     }
 }
 
-/// A job covers what was stored when it started, oldest first.
+/// A job covers what was stored when it started.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "action", rename_all = "snake_case", deny_unknown_fields)]
 pub enum Task {

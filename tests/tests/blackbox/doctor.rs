@@ -9,7 +9,11 @@ use switchboard_tests::*;
 
 use crate::support::*;
 
-on_every_host!(a_refusal_names_its_cause, refused_requests_are_admitted_after_the_secret_is_corrected);
+on_every_host!(
+    a_refusal_names_its_cause,
+    refused_requests_are_admitted_after_the_secret_is_corrected,
+    refused_requests_are_admitted_after_the_scheme_is_corrected
+);
 
 async fn a_refusal_names_its_cause(host: Host) {
     let server = Server::with(host, &Setup::default().source("outlet", json!({ "scheme": "shopify" }))).await;
@@ -85,4 +89,21 @@ async fn refused_requests_are_admitted_after_the_secret_is_corrected(host: Host)
     assert_eq!(server.events_from("payments").await[0].sender_id, "in-time");
     server.idle().await;
     assert_eq!(erp.count(), 11);
+}
+
+/// Under the wrong scheme a request has no id, so with several hubs it is kept by any of them.
+async fn refused_requests_are_admitted_after_the_scheme_is_corrected(host: Host) {
+    let with_scheme =
+        |scheme| Setup::default().source("tool", json!({ "scheme": scheme, "secret": SECRET_A }));
+    let server = Server::with(host, &with_scheme("shopify")).await;
+    let pushes = server.sender_with("tool", Scheme::Github, SECRET_A).events("push", "push", 12);
+    for push in &pushes {
+        push.send().await.refused(401);
+    }
+    server.apply(&with_scheme("github")).await;
+    assert_eq!(server.run_job(Task::Recheck { source: None }).await.changed, 12);
+    assert!(server.refusals("tool").await.iter().all(|refusal| refusal.admitted_as.is_some()));
+    for push in &pushes {
+        assert!(push.send().await.is_repeat());
+    }
 }

@@ -83,5 +83,5 @@ fn a_day_of_forgeries_stays_within_its_bounds() {
     }
     assert_eq!(sim.disk.number("SELECT count(*) FROM refusals"), 1000);
     let listed: u64 = counts_of(&sim, "source.refused").iter().sum();
-    assert!(alerts(&sim).len() < 15 && listed <= 300 + 2880, "{:?}", alerts(&sim));
+    assert!(alerts(&sim).len() < 15 && listed <= 300 + 720, "{:?}", alerts(&sim));
 }

@@ -92,6 +92,7 @@ fn signed(sim: &mut Sim, body: Vec<u8>) -> Webhook {
         headers,
         upload: Upload::Body(body.into()),
         received_at: sim.now,
+        nonce: None,
     }
 }
 

@@ -141,6 +141,7 @@ impl Sim {
             headers,
             upload: Upload::Body(body.to_owned().into()),
             received_at: self.now,
+            nonce: None,
         }
     }
 

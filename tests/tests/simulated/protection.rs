@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use switchboard_shared::{
-    api,
-    model::{DeliveryStatus, JobState, Pause, Task, Wait},
+    DeliveryId, api,
+    model::{DeliveryFilter, DeliveryStatus, JobState, Pause, Task, Wait},
 };
 
 use crate::host::*;
@@ -117,4 +117,46 @@ fn a_bulk_resend_survives_a_restart_and_does_not_starve_new_events() {
     sim.run_for(MINUTE);
     let job = sim.call(&api::GetJob { id: job.id });
     assert_eq!((job.state, job.changed, sim.overview().deliveries.delivered), (JobState::Done, 600, 601));
+}
+
+#[test]
+fn a_few_payloads_that_always_fail_do_not_open_the_breaker() {
+    let mut sim = Sim::new(&format!("{ONE_ROUTE}retry = 'patient'"));
+    sim.answer(|_| status(500));
+    (0..4).for_each(|_| _ = sim.post("{}"));
+    sim.run_for(DAY);
+    assert_eq!(sim.destination("out").down_since, None);
+}
+
+#[test]
+fn a_bulk_cancel_sends_none_of_a_held_line() {
+    let mut sim = Sim::new(&format!("{ONE_ROUTE}retry = []\nordered = true"));
+    sim.answer(|_| status(500));
+    (0..250).for_each(|_| _ = sim.post(r#"{"k":1}"#));
+    sim.run_for(MINUTE);
+    // The furthest time that can be written, which has to survive being stored.
+    let filter = DeliveryFilter { until: "9999-12-31T23:59:59-05:00".parse().ok(), ..Default::default() };
+    sim.call(&api::StartJob { task: Task::Cancel { filter }, expected: None, id: None });
+    sim.restart();
+    sim.run_for(MINUTE);
+    assert_eq!((sim.seen.len(), sim.overview().deliveries.cancelled), (1, 250));
+}
+
+#[test]
+fn small_events_pass_a_large_one_that_waits_for_memory() {
+    let both = ONE_ROUTE.replace(
+        r#"["out"] }]"#,
+        r#"["hangs", "out"] }]
+        destinations.hangs = { url = "https://hangs.example/", timeout = "60s" }"#,
+    );
+    let mut sim = Sim::new(&both);
+    sim.answer(|seen| (if seen.destination == "hangs" { DAY } else { SECOND / 10 }, status(200).1));
+    for _ in 0..5 {
+        sim.post(&"x".repeat(24 << 20));
+        sim.run_for(SECOND);
+    }
+    assert!(sim.destination("out").deliveries.waiting > 0, "a large one waits");
+    let small = DeliveryId { number: 2, ..sim.post("{}") };
+    sim.run_for(SECOND);
+    assert_eq!(sim.delivery(small).status, DeliveryStatus::Delivered);
 }

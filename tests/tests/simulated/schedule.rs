@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use switchboard_engine::outbound::Ending;
+use switchboard_engine::{outbound::Ending, sql::Sql};
 use switchboard_shared::{
     api,
     model::{DeliveryStatus, Outcome, Try, Wait},
@@ -182,4 +182,20 @@ fn an_idle_hub_asks_to_be_woken_only_for_retention() {
     sim.turn(vec![arrival], false);
     sim.run_for(SECOND);
     assert_eq!(sim.hub.next_wake(), Some(posted_at + 90 * DAY));
+}
+
+#[test]
+fn a_body_that_cannot_be_read_fails_its_own_delivery_alone() {
+    let mut sim = Sim::new(ONE_ROUTE);
+    sim.call(&api::PauseDestination { name: name("out") });
+    let [damaged, whole] = ["{}", "{}"].map(|body| sim.post(body));
+    sim.disk.sqlite.execute("UPDATE events SET body = x'ff' WHERE sender_id = 'e1'", &[]).unwrap();
+    sim.restart();
+    sim.call(&api::ResumeDestination { name: name("out") });
+    sim.run_for(SECOND);
+    assert!(sim.delivery(damaged).note.unwrap().contains("damaged"));
+    assert_eq!(
+        [damaged, whole].map(|id| sim.delivery(id).status),
+        [DeliveryStatus::Failed, DeliveryStatus::Delivered]
+    );
 }

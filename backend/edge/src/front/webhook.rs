@@ -2,7 +2,7 @@
 
 use http::StatusCode;
 use switchboard_engine::{
-    Response, Upload, Webhook,
+    Response,
     front::{Gate, Hint, Screened, upload},
 };
 use switchboard_shared::{Headers, HubNumber, Name, api::ApiError, limits};
@@ -29,7 +29,8 @@ pub async fn pass(request: &web_sys::Request, env: &Env, source: Name) -> Result
             Read::Body(body, stay) => (body, None, stay),
             Read::TooLarge(size) => (Uint8Array::new_with_length(0), Some(size), None),
         };
-    let envelope = Envelope { source, headers, too_large };
+    let nonce = u128::from(Math::random().to_bits()) << 64 | u128::from(Math::random().to_bits());
+    let envelope = Envelope { source, headers, too_large, nonce };
     let Reply { status, json, .. } = match hub_count(env)? {
         1 => {
             screen(&envelope, &body, 1)?;
@@ -74,9 +75,7 @@ fn screen(envelope: &Envelope, body: &Uint8Array, hubs: u8) -> Result<Option<Hub
         if !screen.is_of_use(hubs, now) || body.length() as usize > upload::FREE_BYTES {
             return Ok(None);
         }
-        let Envelope { source, headers, too_large } = envelope.clone();
-        let upload = too_large.map_or_else(|| Upload::Body(body.to_vec().into()), Upload::TooLarge);
-        match screen.look_at(&Webhook { source, headers, upload, received_at: now() }) {
+        match screen.look_at(&envelope.clone().open(body.to_vec().into(), now())) {
             Screened::Pass(hub) => Ok(hub),
             Screened::Refuse(refusal) => Err(refusal),
         }

@@ -153,7 +153,7 @@ impl Object {
     }
 
     fn send_mail(self: &Rc<Self>) -> usize {
-        let mail = self.with_engine(|engine| engine.take_mail(now(), false)).unwrap_or_default();
+        let mail = self.with_engine(|engine| engine.take_mail(now())).unwrap_or_default();
         let calls = mail.len();
         if calls > 0 {
             let object = self.clone();

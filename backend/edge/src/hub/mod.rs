@@ -148,9 +148,10 @@ impl Object {
         }
     }
 
-    /// Fails if a hub could not be reached. Its mail is sent again from the alarm.
-    async fn exchange_mail(self: &Rc<Self>, urgently: bool) -> Result<(), ApiError> {
-        let mail = self.with_engine(|engine| engine.take_mail(now(), urgently))?;
+    /// Brings the settings to the hubs that lack them. Fails if one could not be reached.
+    /// Its mail is sent again from the alarm.
+    async fn exchange_mail(self: &Rc<Self>) -> Result<(), ApiError> {
+        let mail = self.with_engine(|engine| engine.take_urgent_mail())?;
         self.carry_mail(mail).await
     }
 

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use bytes::Bytes;
 use futures_channel::oneshot;
 use http::Method;
-use switchboard_engine::{Answer, Response, Upload, Webhook};
+use switchboard_engine::{Answer, Response};
 use switchboard_shared::{
     api::{ApiError, Call, ErrorCode},
     model::Usage,
@@ -50,7 +50,7 @@ impl Object {
     async fn wake_for(self: &Rc<Self>, target: &str) -> Result<(), ApiError> {
         self.wake().await?;
         if target != protocol::MAIL && !self.with_engine(|engine| engine.has_settings())? {
-            self.exchange_mail(true).await?;
+            self.exchange_mail().await?;
         }
         Ok(())
     }
@@ -58,10 +58,7 @@ impl Object {
     async fn take_webhooks(self: &Rc<Self>, packed: Bytes) -> Result<Replies, ApiError> {
         let unstored = || ErrorCode::Unavailable.because("Nothing was stored. Try again.");
         let (rules, received_at) = (self.with_engine(|engine| engine.rules().clone())?, now());
-        let inspect = |(Envelope { source, headers, too_large }, body)| {
-            let upload = too_large.map_or(Upload::Body(body), Upload::TooLarge);
-            rules.inspect(Webhook { source, headers, upload, received_at })
-        };
+        let inspect = |(envelope, body): (Envelope, _)| rules.inspect(envelope.open(body, received_at));
         let arrivals: Vec<_> = unpack(&packed).ok_or_else(unstored)?.into_iter().map(inspect).collect();
         let (sender, answers) = oneshot::channel();
         self.senders.borrow_mut().push((arrivals.len(), sender));
@@ -84,6 +81,7 @@ impl Object {
         body: Bytes,
     ) -> Result<Response, ApiError> {
         let call = Call::parse(method, target, &body)?;
+        let is_import = matches!(call, Call::Import(_));
         if let Some(time) = self.with_engine(|engine| engine.hold(&call))? {
             let (sender, changed) = oneshot::channel();
             self.polls.borrow_mut().retain(|poll| !poll.is_canceled());
@@ -100,7 +98,9 @@ impl Object {
         self.attend();
         if method != Method::GET {
             // So that every hub follows a change by the time its caller hears of it.
-            self.exchange_mail(true).await.ok();
+            let told = self.exchange_mail().await;
+            // A hub that misses a change gets it later, but one that missed an import's set-up would skip events.
+            told.or_else(|error| if is_import { Err(error) } else { Ok(()) })?;
         }
         Ok(response)
     }

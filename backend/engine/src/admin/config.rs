@@ -83,14 +83,20 @@ impl Hub {
         config.sources.iter().filter(moves).map(problem).collect()
     }
 
+    /// The destinations that can be sent to now, and could not under `config`.
+    fn cut_off_by(&self, config: &Config) -> impl Iterator<Item = &Name> {
+        self.rules
+            .destinations
+            .keys()
+            .filter(|name| !config.destinations.get(*name).is_some_and(DestinationConfig::receives))
+    }
+
     fn stranded_by(&self, config: &Config) -> Vec<Stranded> {
-        let is_cut_off =
-            |name: &&Name| !config.destinations.get(*name).is_some_and(DestinationConfig::receives);
         let stranded = |name: &Name| Stranded {
             destination: name.clone(),
             waiting: self.tally.deliveries(Some(name)).waiting,
         };
-        self.rules.destinations.keys().filter(is_cut_off).map(stranded).filter(|it| it.waiting > 0).collect()
+        self.cut_off_by(config).map(stranded).filter(|it| it.waiting > 0).collect()
     }
 
     pub(super) fn plan(&mut self, given: Config) -> Result<Plan> {
@@ -158,13 +164,13 @@ impl Hub {
         check_apply(&apply, self.rules.settings.config_version, &stranded)?;
         let changes = setup::changes(&self.rules.settings.config, &config);
         // With several hubs, the others may hold what this one does not.
-        let cut_off = self.rules.destinations.keys().filter(|name| {
-            let is_cut_off = !config.destinations.get(*name).is_some_and(DestinationConfig::receives);
-            apply.discard_waiting
-                && is_cut_off
-                && (self.host.hubs > 1 || stranded.iter().any(|it| it.destination == **name))
-        });
-        let discarded: Vec<_> = cut_off.cloned().collect();
+        let may_wait =
+            |name: &&Name| self.host.hubs > 1 || stranded.iter().any(|it| it.destination == **name);
+        let discarded: Vec<_> = self
+            .cut_off_by(&config)
+            .filter(|name| apply.discard_waiting && may_wait(name))
+            .cloned()
+            .collect();
         if self.change_settings(|settings| settings.config = config)? {
             let summary: Vec<_> = changes.iter().take(10).map(|change| change.subject.as_str()).collect();
             let more = if changes.len() > summary.len() { ", and more" } else { "" };

@@ -31,8 +31,10 @@ impl Hub {
             return Ok(started.job);
         }
         // With an id, hub 0 has checked it and logged it.
-        if id.is_some() && !self.host.is_leader() {
-            return self.start_job(task, expected, id);
+        match id {
+            Some(id) if self.host.is_leader() => return self.find_job(id).map(|row| row.job),
+            Some(_) => return self.start_job(task, expected, id),
+            None => {}
         }
         if self.jobs.len() >= MOST_RUNNING {
             return refuse(

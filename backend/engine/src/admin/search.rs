@@ -1,7 +1,7 @@
 //! Finding what matches a filter. One call reads a bounded number of rows and says where to go on, so
 //! that no search holds up intake or runs up the bill.
 
-use std::time::Duration;
+use std::{ops::Range, time::Duration};
 
 use memchr::memmem;
 use switchboard_shared::{
@@ -40,7 +40,23 @@ struct EventTest<'a> {
     text: Option<String>,
 }
 
-impl EventTest<'_> {
+impl<'a> EventTest<'a> {
+    fn new(
+        source: &'a Option<Name>,
+        event_type: &'a Option<String>,
+        times: Range<Option<Timestamp>>,
+        text: &Option<String>,
+    ) -> Self {
+        let text = text.as_deref().map(str::to_ascii_lowercase);
+        Self {
+            source: source.as_ref(),
+            event_type: event_type.as_deref(),
+            since: times.start,
+            until: times.end,
+            text,
+        }
+    }
+
     fn passes(&self, event: &EventRow) -> bool {
         event.kept != Kept::IdOnly
             && self.source.is_none_or(|source| *source == event.source)
@@ -60,10 +76,6 @@ impl EventTest<'_> {
             .iter()
             .any(|name| self.finds_text_in(name.as_bytes()))
     }
-}
-
-fn lower_case(text: &Option<String>) -> Option<String> {
-    text.as_deref().map(str::to_ascii_lowercase)
 }
 
 impl Hub {
@@ -93,13 +105,7 @@ impl Hub {
         limit: usize,
     ) -> Result<Found<Scanned>> {
         let DeliveryFilter { status, destination, source, event_type, since, until, text } = filter;
-        let test = EventTest {
-            source: source.as_ref(),
-            event_type: event_type.as_deref(),
-            since: *since,
-            until: *until,
-            text: lower_case(text),
-        };
+        let test = EventTest::new(source, event_type, *since..*until, text);
         let counts = self.tally.deliveries(destination.as_ref());
         if status.map_or(counts.total(), |status| counts.of(status)) == 0
             || self.tally.stored_events(test.source) == 0
@@ -136,13 +142,7 @@ impl Hub {
         limit: usize,
     ) -> Result<Found<EventRow>> {
         let EventFilter { source, event_type, sender_id, since, until, text } = filter;
-        let test = EventTest {
-            source: source.as_ref(),
-            event_type: event_type.as_deref(),
-            since: *since,
-            until: *until,
-            text: lower_case(text),
-        };
+        let test = EventTest::new(source, event_type, *since..*until, text);
         if self.tally.stored_events(test.source) == 0 {
             return Ok(Found { items: Vec::new(), next: None });
         }

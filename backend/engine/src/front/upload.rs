@@ -9,6 +9,8 @@ use switchboard_shared::{
 
 /// An upload may hold this much memory without asking. Real events are nearly always smaller, and never wait.
 pub const FREE_BYTES: usize = 256 * 1024;
+/// Larger ones up to this size have room of their own, so that a few huge uploads cannot keep them out.
+pub const MEDIUM_BYTES: usize = 2 << 20;
 /// How long a larger one waits for the others to make room.
 pub const WAIT_FOR_ROOM: Duration = Duration::from_secs(30);
 

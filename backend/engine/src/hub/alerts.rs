@@ -159,8 +159,9 @@ impl Hub {
                 ("source.silent", "source", format!("{subject} has sent nothing for more than {detail}."))
             }
             Topic::Storage => {
-                let text =
-                    format!("Storage is nearly full: {detail}. The oldest finished bodies are being erased.");
+                let text = format!(
+                    "Storage is nearly full: {detail}. The oldest finished events are losing their bodies, and then their history."
+                );
                 ("storage.nearly_full", "source", text)
             }
         };

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     Response,
-    error::Result,
+    error::{Error, Result},
     intake::descriptive_headers,
     outbound::{Dispatch, Ticket},
     setup::{Destination, Way},
@@ -65,22 +65,33 @@ impl Hub {
             if !self.is_ready(&mut delivery, destination)? {
                 continue;
             }
-            let event = self.store.event_of(delivery.id.event)?;
+            let (event, at_hand) = self.recent.get(delivery.id.event).unzip();
+            let event = event.map_or_else(|| self.store.event_of(delivery.id.event), Ok)?;
             let templated = if delivery.templated { self.store.delivery_body(delivery.id)? } else { None };
             let size = templated.as_ref().map_or(event.size, String::len);
             if !self.fits_lane(name, size) && (*memory_is_promised || !self.fits_host(size)) {
                 (blocked, *memory_is_promised) = (true, true);
-                break;
+                continue;
             }
             if delivery.interruptions >= INTERRUPTIONS_BEFORE_RUNNING_ALONE {
                 self.flights.alone = Some(delivery.id);
-                blocked = !self.flights.is_empty();
-                if blocked {
+                if !self.flights.is_empty() {
+                    blocked = true;
                     break;
                 }
             }
             let needs_content = templated.is_none() && matches!(destination.way, Way::Address(_));
-            let content = if needs_content { self.store.content(&event)? } else { Content::default() };
+            let content = match needs_content
+                .then(|| at_hand.map_or_else(|| self.store.content(&event), Ok))
+                .transpose()
+            {
+                Err(damage @ Error::Damaged(_)) => {
+                    self.flights.alone = None;
+                    self.give_up(&mut delivery, format!("Its body cannot be read, because {damage}."))?;
+                    continue;
+                }
+                content => content?.unwrap_or_default(),
+            };
             self.start(&mut delivery, destination, &event, &content, templated.as_deref());
             self.store.update_schedule(&delivery)?;
             self.note_delivery(&delivery);
@@ -89,8 +100,9 @@ impl Hub {
             }
         }
         let next_due = self.store.next_due(name)?;
+        let look_again_at = if blocked { self.store.next_due_after(name, self.now)? } else { None };
         if let Some(lane) = self.lanes.get_mut(name) {
-            lane.next_due = next_due;
+            (lane.next_due, lane.look_again_at) = (next_due, look_again_at);
             lane.blocked_since = blocked.then(|| lane.blocked_since.unwrap_or(self.now));
         }
         Ok(())

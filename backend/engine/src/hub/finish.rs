@@ -158,6 +158,11 @@ impl Hub {
         let note = format!(
             "Its last {INTERRUPTIONS_BEFORE_FAILING} tries were all interrupted, so it may be what stops the server."
         );
+        self.give_up(delivery, note)
+    }
+
+    /// Fails a delivery for a cause that no try explains.
+    pub(super) fn give_up(&mut self, delivery: &mut DeliveryRow, note: String) -> Result<()> {
         self.alert_failure(delivery, &note);
         delivery.note = Some(note);
         self.change_status(delivery, DeliveryStatus::Failed)

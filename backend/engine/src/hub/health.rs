@@ -42,8 +42,8 @@ impl Sign {
 #[serde(default)]
 pub struct Health {
     pub failures_in_a_row: u32,
-    /// One payload that always fails must not make its destination look down.
-    last_failed: Option<DeliveryId>,
+    /// The latest of them, because a few payloads that always fail must not make their destination look down.
+    failed: Vec<DeliveryId>,
     pub down_since: Option<Timestamp>,
     /// When the pause before the next probe began, and its length.
     probe_pause: (Timestamp, Duration),
@@ -65,7 +65,9 @@ impl Health {
     }
 
     fn fail(&mut self, delivery: DeliveryId, was_probe: bool, retry_after: Option<Duration>, now: Timestamp) {
-        if self.last_failed.replace(delivery) != Some(delivery) {
+        if !self.failed.contains(&delivery) {
+            self.failed.insert(0, delivery);
+            self.failed.truncate(FAILURE_THRESHOLD as usize);
             self.failures_in_a_row = self.failures_in_a_row.saturating_add(1);
         }
         if was_probe {

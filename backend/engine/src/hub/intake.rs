@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use switchboard_shared::{
-    EventId, Headers, IdempotencyKey, Name, Timestamp, archive::Kept, model::DeliveryStatus,
+    DeliveryId, EventId, Headers, IdempotencyKey, Name, Timestamp, archive::Kept, model::DeliveryStatus,
 };
 
 use super::{Answer, Change, Hub};
@@ -75,6 +75,11 @@ impl Hub {
         for (routed, number) in routed.iter().zip(1..) {
             let delivery = DeliveryRow::new(&event, number, routed.destination.clone(), self.random_key());
             self.add_delivery(&event, delivery, &routed.payload, content.as_ref())?;
+        }
+        let has_queued = (1..=routed.len() as u32)
+            .any(|number| self.flights.get(DeliveryId { event: id, number }).is_none());
+        if has_queued {
+            self.recent.keep(&event, &verified.headers, &body.bytes);
         }
         Ok(Stored { id, is_repeat: false })
     }

@@ -58,6 +58,9 @@ impl Hub {
 
     /// A job goes on once what it fed has been claimed, so new events never queue behind more than one step.
     fn is_hungry(&self, job: &RunningJob) -> bool {
+        if matches!(job.row.job.task, Task::Recheck { .. }) && !self.tally.misplaced.is_empty() {
+            return false;
+        }
         job.fed.keys().all(|name| {
             let (Some(destination), Some(lane)) = (self.rules.destinations.get(name), self.lanes.get(name))
             else {
@@ -81,7 +84,10 @@ impl Hub {
         let position = self.jobs.iter().position(|job| self.is_hungry(job));
         let Some(job) = position.and_then(|position| self.jobs.remove(position)) else { return Ok(()) };
         let mut job = RunningJob { fed_at: self.now, ..RunningJob::new(job.row) };
-        let span = Span::all(Order::Oldest).up_to(job.row.end).past(job.row.cursor);
+        // Cancelling the first of a line would release the next, which could be sent before its own turn came.
+        let order =
+            if matches!(job.row.job.task, Task::Cancel { .. }) { Order::Newest } else { Order::Oldest };
+        let span = Span::all(order).up_to(job.row.end).past(job.row.cursor);
         match job.row.job.task.clone() {
             Task::Resend { mut filter } => {
                 filter.status.get_or_insert(DeliveryStatus::Failed);
@@ -196,8 +202,11 @@ impl Hub {
                 return Ok(());
             }
         }
-        job.row.cursor = found.next;
-        if found.next.is_none() {
+        job.row.cursor = found.next.or(job.row.cursor);
+        // A re-check is done only once what it has handed to other hubs has arrived there.
+        if found.next.is_none()
+            && (self.tally.misplaced.is_empty() || !matches!(job.row.job.task, Task::Recheck { .. }))
+        {
             job.row.job.state = JobState::Done;
         }
         Ok(())

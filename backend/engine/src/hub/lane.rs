@@ -22,6 +22,8 @@ pub struct Lane {
     pub next_due: Option<Timestamp>,
     /// Since when its first delivery has been waiting for the other lanes to make room.
     pub blocked_since: Option<Timestamp>,
+    /// When the next delivery behind those comes due, which may be small enough to pass them.
+    pub look_again_at: Option<Timestamp>,
 }
 
 /// A try that has begun.
@@ -36,7 +38,7 @@ pub struct Flight {
     pub row: Option<DeliveryRow>,
 }
 
-/// A try that the hub answers itself: one to a simulated or a blocked destination.
+/// A step of a try that the hub answers itself: one to a simulated or a blocked destination.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Internal {
     Arrives,
@@ -140,6 +142,7 @@ impl Flights {
         }
         abandoned.into_iter().for_each(|id| drop(self.remove(id)));
         self.by_delivery.values_mut().for_each(|flight| flight.row = None);
+        self.alone.take_if(|_| self.by_delivery.is_empty());
     }
 }
 
@@ -186,7 +189,7 @@ impl Pace {
 impl Hub {
     pub(super) fn load_lanes(&mut self) -> Result<()> {
         let lane = |name: &Name| {
-            Ok((name.clone(), Lane { next_due: self.store.next_due(name)?, blocked_since: None }))
+            Ok((name.clone(), Lane { next_due: self.store.next_due(name)?, ..Lane::default() }))
         };
         self.lanes = self.rules.destinations.keys().map(lane).collect::<Result<_>>()?;
         Ok(())
@@ -194,7 +197,9 @@ impl Hub {
 
     pub(super) fn expect_due(&mut self, destination: &Name, due: Timestamp) {
         if let Some(lane) = self.lanes.get_mut(destination) {
-            lane.next_due = Some(lane.next_due.map_or(due, |known| known.min(due)));
+            for earliest in [&mut lane.next_due, &mut lane.look_again_at] {
+                *earliest = Some(earliest.map_or(due, |known| known.min(due)));
+            }
         }
     }
 
@@ -238,12 +243,14 @@ impl Hub {
 
     pub(super) fn next_claim(&self) -> Option<Timestamp> {
         // What waits for room is woken by the report that makes some.
-        let waits_for_room = |lane: &Lane| {
-            !self.flights.is_empty() && (lane.blocked_since.is_some() || self.flights.alone.is_some())
-        };
+        let is_crowded = !self.flights.is_empty();
+        if is_crowded && self.flights.alone.is_some() {
+            return None;
+        }
         let ready_at = |(name, lane): (&Name, &Lane)| {
-            let due = lane.next_due.filter(|_| !waits_for_room(lane))?;
-            Some(due.max(self.opening(name, self.rules.destinations.get(name)?)?.1))
+            let due =
+                if is_crowded && lane.blocked_since.is_some() { lane.look_again_at } else { lane.next_due };
+            Some(due?.max(self.opening(name, self.rules.destinations.get(name)?)?.1))
         };
         self.lanes.iter().filter_map(ready_at).min()
     }

@@ -1,12 +1,13 @@
 //! What hubs tell each other. Hub 0 sends out its settings; the others send it what it needs for alerts.
+//! Any hub hands on a re-checked request that belongs to another.
 
 use std::{collections::BTreeMap, time::Duration};
 
 use serde::{Deserialize, Serialize};
-use switchboard_shared::{HubNumber, Name, Timestamp};
+use switchboard_shared::{EventId, Headers, HubNumber, Name, RefusalId, Timestamp};
 
 use super::{Hub, alerts::Signal};
-use crate::{error::Result, setup::Settings};
+use crate::{Upload, Webhook, error::Result, setup::Settings};
 
 const RETRY_PAUSE: Duration = Duration::from_secs(2);
 
@@ -18,6 +19,8 @@ pub struct Mail(Letter);
 enum Letter {
     Settings(Box<Settings>),
     News { revision: u64, signals: Vec<Signal>, heard: Vec<(Name, Timestamp)> },
+    Rechecked { refusal: RefusalId, source: Name, headers: Headers, hex_body: String, at: Timestamp },
+    Admitted(EventId),
     Thanks,
 }
 
@@ -40,7 +43,7 @@ impl Hub {
         })
     }
 
-    /// The hubs that are owed mail, and from when.
+    /// The hubs that are owed settings or news, and from when.
     fn owed(&self) -> Vec<(HubNumber, Timestamp)> {
         if self.host.is_leader() {
             let is_behind = |hub: &u8| self.tally.followers.get(hub) != Some(&self.rules.settings.revision);
@@ -55,9 +58,10 @@ impl Hub {
     }
 
     fn sendable(&self) -> impl Iterator<Item = (HubNumber, Timestamp)> {
-        self.owed().into_iter().filter_map(|(hub, from)| {
-            Some((hub, self.post.0.get(&hub).copied().unwrap_or(Some(from))?.max(from)))
-        })
+        let homes = self.tally.misplaced.values().map(|home| (*home, Timestamp::EPOCH));
+        let unless_under_way =
+            |(hub, from)| Some((hub, self.post.0.get(&hub).copied().unwrap_or(Some(from))?.max(from)));
+        self.owed().into_iter().chain(homes).filter_map(unless_under_way)
     }
 
     pub(super) fn next_mail(&self) -> Option<Timestamp> {
@@ -65,21 +69,53 @@ impl Hub {
     }
 
     /// Mail for the host to carry to [`Hub::receive`], and to bring the reply of to [`Hub::mail_returned`].
-    ///
-    /// With `urgently`, mail that is already under way or resting is sent again, so that the caller can wait for it.
-    pub fn take_mail(&mut self, now: Timestamp, urgently: bool) -> Vec<(HubNumber, Mail)> {
-        let owed = if urgently { self.owed() } else { self.sendable().collect() };
-        let to: Vec<_> = owed.into_iter().filter(|(_, from)| *from <= now).map(|(hub, _)| hub).collect();
-        self.post.0.extend(to.iter().map(|hub| (*hub, None)));
-        let letter = || match self.host.is_leader() {
-            true => Letter::Settings(Box::new(self.rules.settings.clone())),
-            false => Letter::News {
-                revision: self.rules.settings.revision,
-                signals: self.tally.alerts.outbox.clone(),
-                heard: self.unreported().map(|(name, latest, _)| (name.clone(), latest)).collect(),
-            },
+    pub fn take_mail(&mut self, now: Timestamp) -> Vec<(HubNumber, Mail)> {
+        let due: BTreeMap<_, _> = self.sendable().filter(|(_, from)| *from <= now).collect();
+        let owed = self.owed();
+        let write_to = |hub: HubNumber| {
+            self.post.0.insert(hub, None);
+            let is_owed = owed.iter().any(|(other, from)| *other == hub && *from <= now);
+            (
+                hub,
+                Mail(if is_owed {
+                    self.settings_or_news()
+                } else {
+                    self.next_misplaced(hub).unwrap_or(Letter::Thanks)
+                }),
+            )
         };
-        to.into_iter().map(|hub| (hub, Mail(letter()))).collect()
+        due.into_keys().map(write_to).collect()
+    }
+
+    /// The mail that brings settings, even if it is under way already, so that a caller can wait for it.
+    pub fn take_urgent_mail(&mut self) -> Vec<(HubNumber, Mail)> {
+        let owed = if self.host.is_leader() || !self.has_settings() { self.owed() } else { Vec::new() };
+        self.post.0.extend(owed.iter().map(|(hub, _)| (*hub, None)));
+        owed.into_iter().map(|(hub, _)| (hub, Mail(self.settings_or_news()))).collect()
+    }
+
+    fn settings_or_news(&self) -> Letter {
+        if self.host.is_leader() {
+            return Letter::Settings(Box::new(self.rules.settings.clone()));
+        }
+        Letter::News {
+            revision: self.rules.settings.revision,
+            signals: self.tally.alerts.outbox.clone(),
+            heard: self.unreported().map(|(name, latest, _)| (name.clone(), latest)).collect(),
+        }
+    }
+
+    /// One that cannot be read is not offered again. It stays listed.
+    fn next_misplaced(&mut self, home: HubNumber) -> Option<Letter> {
+        let (&refusal, _) = self.tally.misplaced.iter().find(|(_, hub)| **hub == home)?;
+        let stored =
+            self.store.refusal(refusal).ok().flatten().and_then(|stored| self.refused_webhook(&stored).ok());
+        let Some(Webhook { source, headers, upload: Upload::Body(body), received_at: at, .. }) = stored
+        else {
+            self.tally.misplaced.remove(&refusal);
+            return None;
+        };
+        Some(Letter::Rechecked { refusal, source, headers, hex_body: hex::encode(body), at })
     }
 
     pub fn receive(&mut self, now: Timestamp, Mail(letter): Mail) -> Result<Mail> {
@@ -104,7 +140,12 @@ impl Hub {
                     Letter::Thanks
                 })
             }
-            Letter::Settings(_) | Letter::Thanks => Ok(Letter::Thanks),
+            Letter::Rechecked { source, headers, hex_body, at, .. } => {
+                let upload = Upload::Body(hex::decode(hex_body).unwrap_or_default().into());
+                let webhook = Webhook { source, headers, upload, received_at: at, nonce: None };
+                Ok(hub.store_if_it_passes(&webhook)?.map_or(Letter::Thanks, Letter::Admitted))
+            }
+            Letter::Settings(_) | Letter::Admitted(_) | Letter::Thanks => Ok(Letter::Thanks),
         })
         .map(Mail)
     }
@@ -119,7 +160,7 @@ impl Hub {
     ) -> Result<()> {
         self.post.0.insert(to, Some(now + RETRY_PAUSE));
         let Some(reply) = reply else { return Ok(()) };
-        self.receive(now, reply)?;
+        self.receive(now, reply.clone())?;
         self.write(|hub| {
             match sent {
                 Letter::Settings(settings) => {
@@ -131,7 +172,13 @@ impl Hub {
                     outbox.drain(..signals.len().min(outbox.len()));
                     heard.into_iter().for_each(|(source, at)| hub.tally.source(&source).heard_at = Some(at));
                 }
-                Letter::Thanks => {}
+                Letter::Rechecked { refusal, .. } => {
+                    hub.tally.misplaced.remove(&refusal);
+                    if let (Some(refusal), Letter::Admitted(event)) = (hub.store.refusal(refusal)?, reply.0) {
+                        hub.mark_admitted(&refusal, event)?;
+                    }
+                }
+                Letter::Admitted(_) | Letter::Thanks => {}
             }
             hub.tally.must_save();
             Ok(())

@@ -14,6 +14,7 @@ mod intake;
 mod jobs;
 mod lane;
 mod mail;
+mod recent;
 mod refusals;
 mod retention;
 mod settings;
@@ -87,6 +88,7 @@ pub struct Hub {
     pub(crate) flights: Flights,
     pub(crate) changes: ChangeLog,
     pub(crate) activity: Activity,
+    recent: recent::Recent,
     post: mail::Post,
     strangers: refusals::Strangers,
     /// Bytes stored since the database's size was last looked at.
@@ -114,6 +116,7 @@ impl Hub {
             flights: Flights::default(),
             changes: ChangeLog::new(random.random()),
             activity: Activity::default(),
+            recent: recent::Recent::default(),
             post: mail::Post::default(),
             strangers: refusals::Strangers::default(),
             unmeasured_bytes: u64::MAX,
@@ -183,8 +186,8 @@ impl Hub {
             Ok(output)
         });
         if let Err(error) = &result {
-            self.flights.abandon_unsent(matches!(error, Error::Storage(_)));
-            self.is_stale = true;
+            self.flights.abandon_unsent(!matches!(error, Error::Refused(_)));
+            (self.is_stale, self.recent) = (true, recent::Recent::default());
             // If this fails too, the next call tries again and reports it.
             self.refresh().ok();
         }

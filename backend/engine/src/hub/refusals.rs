@@ -5,7 +5,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use switchboard_shared::{
-    RefusalId, Timestamp,
+    EventId, Headers, RefusalId, Timestamp,
     model::{Order, Refusal},
 };
 
@@ -15,14 +15,18 @@ use crate::{
     error::Result,
     front::{Flood, Hint, unknown_source},
     intake::{Fault, Verdict, diagnose},
-    store::{Body, Span},
+    store::{Body, Content, Span},
 };
 
 // Each bound is for one source.
 const MOST_LISTED: u64 = 1000;
 const MOST_KEPT_BYTES: u64 = 32 << 20;
 const BURST_ROWS: u32 = 300;
-const TIME_PER_ROW: Duration = Duration::from_secs(30);
+/// After the burst. Forging at every source of a new server then takes a seventh of the free plan's rows.
+const TIME_PER_KEPT_ROW: Duration = Duration::from_secs(120);
+const TIME_PER_NOISE_ROW: Duration = Duration::from_secs(600);
+/// The largest body that a re-check hands to another hub, which takes several copies of it.
+const MOST_MAILED_BYTES: u64 = 4 << 20;
 /// How much is shown of a body that no re-check could admit.
 const GLIMPSE_BYTES: usize = 1024;
 /// More requests to unknown sources than this in a second are a flood.
@@ -44,9 +48,13 @@ pub struct Refused {
 
 impl Refused {
     fn afford(&mut self, rows: usize, kept: bool, now: Timestamp) -> bool {
-        let paid_at = if kept { &mut self.kept_paid_at } else { &mut self.noise_paid_at };
-        let ceiling = now + TIME_PER_ROW * BURST_ROWS;
-        let after = (*paid_at).clamp(now, ceiling) + TIME_PER_ROW * rows as u32;
+        let (paid_at, time_per_row) = if kept {
+            (&mut self.kept_paid_at, TIME_PER_KEPT_ROW)
+        } else {
+            (&mut self.noise_paid_at, TIME_PER_NOISE_ROW)
+        };
+        let ceiling = now + time_per_row * BURST_ROWS;
+        let after = (*paid_at).clamp(now, ceiling) + time_per_row * rows as u32;
         *paid_at = if after <= ceiling { after } else { (*paid_at).min(ceiling) };
         after <= ceiling
     }
@@ -78,7 +86,7 @@ impl Hub {
     }
 
     pub(super) fn refuse_webhook(&mut self, webhook: &Webhook, fault: &Fault) -> Result<Answer> {
-        let Webhook { source, headers, upload, received_at } = webhook;
+        let Webhook { source, headers, upload, received_at, .. } = webhook;
         let (size, bytes) = match upload {
             Upload::Body(body) => (body.len() as u64, body.clone()),
             Upload::TooLarge(size) => (*size, Bytes::new()),
@@ -111,12 +119,7 @@ impl Hub {
         Ok(response.into())
     }
 
-    fn list_refusal(
-        &mut self,
-        refusal: &Refusal,
-        headers: &switchboard_shared::Headers,
-        body: Bytes,
-    ) -> Result<()> {
+    fn list_refusal(&mut self, refusal: &Refusal, headers: &Headers, body: Bytes) -> Result<()> {
         self.store.insert_refusal(refusal, headers, &Body::new(body))?;
         self.tally.source(&refusal.source).refused.count(refusal, u64::saturating_add);
         self.tally.must_save();
@@ -126,6 +129,7 @@ impl Hub {
 
     fn unlist_refusal(&mut self, refusal: &Refusal) -> Result<()> {
         self.tally.source(&refusal.source).refused.count(refusal, u64::saturating_sub);
+        self.tally.misplaced.remove(&refusal.id);
         self.store.delete_refusal(refusal.id)
     }
 
@@ -148,21 +152,39 @@ impl Hub {
         }
     }
 
-    /// Judges a kept request again, as of the time it arrived. True if it is now a stored event.
+    /// Judges a kept request again, as of the time it arrived. True if it now passes.
     pub(super) fn recheck(&mut self, refusal: &Refusal) -> Result<bool> {
-        let content = self.store.refused_content(refusal)?;
-        let upload = Upload::Body(content.body);
-        let webhook = Webhook {
-            source: refusal.source.clone(),
-            headers: content.headers,
-            upload,
-            received_at: refusal.at,
+        let webhook = self.refused_webhook(refusal)?;
+        if let Some(event) = self.store_if_it_passes(&webhook)? {
+            return self.mark_admitted(refusal, event).map(|()| true);
+        }
+        // Under the old config it may not have been possible to tell which hub it belongs to.
+        let inspected = self.rules.sources.inspect(&webhook).filter(|inspected| inspected.result.is_ok());
+        let Some(home) =
+            inspected.and_then(|inspected| inspected.hub).filter(|_| refusal.size <= MOST_MAILED_BYTES)
+        else {
+            return Ok(false);
         };
-        let Verdict::Accept(accepted) = self.rules.judge(&webhook) else { return Ok(false) };
-        let stored = self.store_event(&refusal.source, &accepted, refusal.at, false)?;
-        self.unlist_refusal(refusal)?;
-        let admitted = Refusal { kept: false, admitted_as: Some(stored.id), ..refusal.clone() };
-        self.list_refusal(&admitted, &accepted.event.headers, Bytes::new())?;
+        self.tally.misplaced.insert(refusal.id, home);
+        self.tally.must_save();
         Ok(true)
+    }
+
+    pub(super) fn refused_webhook(&self, refusal: &Refusal) -> Result<Webhook> {
+        let Content { headers, body } = self.store.refused_content(refusal)?;
+        let (source, upload) = (refusal.source.clone(), Upload::Body(body));
+        Ok(Webhook { source, headers, upload, received_at: refusal.at, nonce: None })
+    }
+
+    pub(super) fn store_if_it_passes(&mut self, webhook: &Webhook) -> Result<Option<EventId>> {
+        let Verdict::Accept(accepted) = self.rules.judge(webhook) else { return Ok(None) };
+        Ok(Some(self.store_event(&webhook.source, &accepted, webhook.received_at, false)?.id))
+    }
+
+    /// It stays listed, without the signature and body that together could forge an event.
+    pub(super) fn mark_admitted(&mut self, refusal: &Refusal, event: EventId) -> Result<()> {
+        self.unlist_refusal(refusal)?;
+        let admitted = Refusal { kept: false, admitted_as: Some(event), ..refusal.clone() };
+        self.list_refusal(&admitted, &Headers::default(), Bytes::new())
     }
 }

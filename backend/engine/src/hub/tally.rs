@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use switchboard_shared::{
-    EventId, Name, Serial, Timestamp,
+    EventId, HubNumber, Name, RefusalId, Serial, Timestamp,
     model::{DeliveryCounts, Order},
 };
 
@@ -35,6 +35,8 @@ pub struct Tally {
     pub retention: Retention,
     /// The revision of the settings that each other hub is known to have.
     pub followers: BTreeMap<u8, u64>,
+    /// Refusals that passed a re-check, and have yet to reach the hub that they belong to.
+    pub misplaced: BTreeMap<RefusalId, HubNumber>,
     #[serde(skip)]
     uncovered: u32,
     #[serde(skip)]

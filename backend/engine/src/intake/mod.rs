@@ -9,7 +9,7 @@ use bytes::Bytes;
 pub use doctor::diagnose;
 pub use headers::{content_type, descriptive_headers, masked_headers};
 pub use source::{Fault, Inspected, Sources, Verified};
-use switchboard_shared::{Headers, HubNumber, Name, Timestamp};
+use switchboard_shared::{Headers, HubNumber, IdempotencyKey, Name, Timestamp};
 
 use crate::{
     Rules,
@@ -24,6 +24,8 @@ pub struct Webhook {
     pub headers: Headers,
     pub upload: Upload,
     pub received_at: Timestamp,
+    /// The id of an event whose source has none. A host that may pass a webhook on twice has to give one.
+    pub nonce: Option<IdempotencyKey>,
 }
 
 #[derive(Debug, Clone)]

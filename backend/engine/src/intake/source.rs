@@ -139,6 +139,7 @@ impl Source {
 
     fn read(&self, webhook: &Webhook, body: &Bytes) -> Result<Verified, Fault> {
         let (sender_id, event_type) = identity::read(&self.config, &webhook.headers, body)?;
+        let sender_id = sender_id.or_else(|| webhook.nonce.map(|nonce| nonce.to_string()));
         let headers = headers::storable_headers(&webhook.headers, &self.signing);
         let subject = Subject::new(
             &webhook.source,

@@ -85,8 +85,7 @@ impl Rules {
         }))
     }
 
-    /// Lets a host turn a webhook away before it reads the body.
-    pub fn has_source(&self, name: &str) -> bool {
+    pub(crate) fn has_source(&self, name: &str) -> bool {
         self.settings.config.sources.contains_key(name)
     }
 }

@@ -265,8 +265,13 @@ impl Store {
     }
 
     pub fn next_due(&self, destination: &Name) -> Result<Option<Timestamp>> {
-        let statement = "SELECT due FROM deliveries WHERE destination = ? AND due < ? ORDER BY due LIMIT 1";
-        self.one(statement, params![destination, PARKED], |row| row.next())
+        self.next_due_after(destination, Timestamp::from_millis(-1))
+    }
+
+    pub fn next_due_after(&self, destination: &Name, time: Timestamp) -> Result<Option<Timestamp>> {
+        let statement =
+            "SELECT due FROM deliveries WHERE destination = ? AND due > ? AND due < ? ORDER BY due LIMIT 1";
+        self.one(statement, params![destination, time, PARKED], |row| row.next())
     }
 
     /// The oldest of the first `limit` in a destination's queue.
