@@ -30,7 +30,7 @@ pub fn is_public(address: IpAddr) -> bool {
     !NOT_PUBLIC.iter().any(|network| network.contains(&address))
 }
 
-pub const PRIVATE_ADDRESS: &str = "the address is loopback, private or link-local; use a public one, or start the server with --allow-private";
+pub const PRIVATE_ADDRESS: &str = "the address is loopback, private or link-local; use a public one, or start the server with --allow-private (for wrangler: ALLOW_PRIVATE=true)";
 
 /// The checks that need no name resolution. No message repeats the URL, whose path is a secret.
 pub(crate) fn check(url: &Secret, allow_private: bool) -> Result<Url, String> {

@@ -48,7 +48,9 @@ pub(crate) fn suggestion<'a>(given: &str, known: impl IntoIterator<Item = &'a st
     let distance = |name: &str| strsim::damerau_levenshtein(&given.to_lowercase(), &name.to_lowercase());
     match known.iter().min_by_key(|name| distance(name)) {
         None => "; there are none yet.".to_owned(),
-        Some(closest) if distance(closest) <= 2 => format!("; did you mean {closest}?"),
+        Some(closest) if distance(closest) <= (given.len() / 3).clamp(1, 2) => {
+            format!("; did you mean {closest}?")
+        }
         Some(_) => format!("; there are {}.", known.iter().take(12).copied().collect::<Vec<_>>().join(", ")),
     }
 }

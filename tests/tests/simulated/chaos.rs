@@ -194,7 +194,8 @@ impl Run {
         let sim = &mut self.sim;
         let fault = match sim.random.random_range(0..8) {
             0..=1 => Fault::Statement(sim.random.random_range(0..30)),
-            2..=3 => Fault::Commit(sim.random.random_range(0..3)),
+            2 => Fault::Commit(sim.random.random_range(0..3)),
+            3 => Fault::Full(sim.random.random_range(2..12)),
             4..=5 => Fault::Crash {
                 after_commits: sim.random.random_range(0..3),
                 is_committed: sim.random.random(),

@@ -18,6 +18,8 @@ pub enum Fault {
     Statement(u32),
     /// One commit fails and is rolled back, after this many have passed.
     Commit(u32),
+    /// This many commits in a row fail, as on a full disk.
+    Full(u32),
     /// The process dies just before or just after a commit. Nothing works until the restart.
     Crash {
         after_commits: u32,
@@ -71,6 +73,9 @@ impl Disk {
     fn before_commit(&self) -> Result<(), Error> {
         let next = match self.fault.get() {
             Some(Fault::Commit(0)) => return self.fail_and_become(None),
+            Some(Fault::Full(left)) => {
+                return self.fail_and_become((left > 1).then(|| Fault::Full(left - 1)));
+            }
             Some(Fault::Commit(left)) => Fault::Commit(left - 1),
             Some(Fault::Crash { after_commits: 0, is_committed: true }) => Fault::Dead,
             Some(Fault::Crash { after_commits: 0, .. } | Fault::Dead) => {

@@ -122,7 +122,7 @@ impl Hub {
             (Err(unknown), false) => return Err(unknown),
             _ => {}
         }
-        let shown = address::masked(&url);
+        let shown = address::masked(&url).replace(Secret::PLACEHOLDER, "...");
         let edit = |config: &mut Config| {
             let destination = config.destinations.entry(name.clone()).or_default();
             destination.url = Some(url);

@@ -183,9 +183,9 @@ pub(crate) fn interrupted(delivery: &DeliveryRow) -> Try {
     }
 }
 
-/// "503" or "timeout".
+/// For an alert: the status, or the cause with what the host said of it.
 pub(super) fn describe(ended: &Try) -> String {
-    ended.status.map_or_else(|| ended.outcome.to_string(), |status| status.to_string())
+    ended.status.map_or_else(|| format!("{} ({})", ended.outcome, ended.answer), |status| status.to_string())
 }
 
 fn readable(answer: &[u8], destination: Option<&Destination>) -> String {

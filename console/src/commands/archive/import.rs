@@ -49,7 +49,11 @@ pub async fn run(session: &Session, Args { file: path }: Args) -> Result<()> {
     session
         .format
         .say(&imported, format_args!("Imported the set-up and {added}; {merged} were there already."));
-    output::remark("The destinations are paused. `switchboard destinations resume --all` starts delivering.");
+    // With the address, because during a move the default server is the old one.
+    let url = session.client.url();
+    output::remark(format_args!(
+        "The destinations are paused. To deliver: switchboard destinations resume --all --url {url}"
+    ));
     Ok(())
 }
 
