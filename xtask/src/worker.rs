@@ -21,16 +21,7 @@ pub struct Bundle {
 pub fn build() -> anyhow::Result<Bundle> {
     let _lock = exclusively("worker")?;
     add_target()?;
-    run(cargo().args([
-        "build",
-        "--quiet",
-        "--profile",
-        "edge",
-        "--package",
-        "switchboard-edge",
-        "--target",
-        TARGET,
-    ]))?;
+    run(cargo().args(["build", "--profile", "edge", "--package", "switchboard-edge", "--target", TARGET]))?;
     let wasm = target_dir().join(TARGET).join("edge/switchboard_edge.wasm");
     let (folder, entry) = (root().join("build"), root().join("backend/edge/index.js"));
     let modified = |path: &Path| fs::metadata(path).and_then(|file| file.modified()).ok();
