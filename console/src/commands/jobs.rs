@@ -28,8 +28,11 @@ pub enum Command {
     #[command(after_help = "Examples:\n  switchboard jobs wait job_75e2a1c40000")]
     Wait { id: JobId },
     /// Stop a job; what it has done stays done
-    #[command(after_help = "Examples:\n  switchboard jobs stop job_75e2a1c40000")]
-    Stop { id: JobId },
+    #[command(after_help = "Examples:\n  switchboard jobs stop\n  switchboard jobs stop job_75e2a1c40000")]
+    Stop {
+        /// The job [default: the only one that is running]
+        id: Option<JobId>,
+    },
 }
 
 #[derive(Debug, Clone, Copy, clap::Args)]
@@ -47,9 +50,25 @@ impl Command {
             Self::List(paging) => return session.list(ListJobs::default(), paging, "jobs").await,
             Self::Wait { id } => return follow(session, session.client.call(&GetJob { id }).await?).await,
             Self::Show { id } => report(session, &session.client.call(&GetJob { id }).await?),
-            Self::Stop { id } => report(session, &session.client.call(&StopJob { id }).await?),
+            Self::Stop { id } => {
+                let id = match id {
+                    Some(id) => id,
+                    None => only_running(session).await?,
+                };
+                report(session, &session.client.call(&StopJob { id }).await?);
+            }
         }
         Ok(())
+    }
+}
+
+async fn only_running(session: &Session) -> Result<JobId> {
+    match session.overview().await?.jobs.as_slice() {
+        [] => {
+            Err(Exit::NotFound.because("No job is running. `switchboard jobs list` shows the earlier ones."))
+        }
+        [job] => Ok(job.id),
+        _ => Err(Exit::Usage.because("Several jobs are running. Give an id from `switchboard jobs list`.")),
     }
 }
 
@@ -120,6 +139,11 @@ async fn follow(session: &Session, job: Job) -> Result<()> {
     report(session, &job);
     if job.state == JobState::Stopped {
         return Err(Exit::Failed.because("The job was stopped before it was through."));
+    }
+    if matches!(job.task, Task::Replay { to: None, .. }) && job.changed == 0 {
+        output::remark(
+            "The routes name no destination that lacks these events. `--to NAME` sends them to one anyway.",
+        );
     }
     Ok(())
 }

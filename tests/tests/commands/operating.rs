@@ -37,6 +37,7 @@ async fn an_outage_is_seen_and_mended(host: Host) {
     assert_has(&cli(&server, "deliveries list --destination archive").await.success(), "destination paused");
     assert_has(&cli(&server, "deliveries cancel --destination archive -y").await.success(), "12 cancelled");
     assert_eq!(objects(&server, "jobs list").await.len(), 3);
+    assert_fails(cli(&server, "jobs stop").await, 5, "No job is running");
     assert_has(&cli(&server, "actions").await.success(), "archive");
     assert_has(&cli(&server, "metrics").await.success(), "switchboard_");
 }
