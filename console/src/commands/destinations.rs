@@ -9,6 +9,7 @@ use switchboard_shared::{
         GetDelivery, ListLedger, PauseDestination, ResumeDestination, RevealDestination,
         RotateDestinationSecret, SetAddress, SetMode, TestDestination,
     },
+    config::Retry,
     model::{Delivery, DeliveryStatus, DestinationStatus, Mode, Target, Wait},
 };
 
@@ -176,7 +177,14 @@ impl Command {
 
 async fn set_address(session: &Session, name: Name, address: Secret, create: bool) -> Result<()> {
     let url = if address.expose() == "-" { output::read_secret("address")? } else { address };
-    session.act(&SetAddress { name, url, create }).await
+    session.act(&SetAddress { name: name.clone(), url, create }).await?;
+    if destination_in(&session.overview().await?, &name)?.policy.retry == Retry::Quick {
+        output::remark(format_args!(
+            "{name} retries for only about a minute. For three days, give it retry = \"patient\" in the \
+             file that `switchboard config` prints, and apply that."
+        ));
+    }
+    Ok(())
 }
 
 async fn test(session: &Session, name: Name) -> Result<()> {

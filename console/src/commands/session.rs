@@ -171,6 +171,8 @@ pub fn destination_in<'a>(overview: &'a Overview, name: &Name) -> Result<&'a Des
 fn named<'a, T>(items: &'a [T], name_of: fn(&T) -> &Name, name: &Name, kind: &str) -> Result<&'a T> {
     items.iter().find(|item| name_of(item) == name).ok_or_else(|| {
         let hint = text::suggestion(name, items.iter().map(|item| &**name_of(item)));
-        Exit::NotFound.because(format!("The server has no {kind} named {name}.{hint}"))
+        Exit::NotFound.because(format!(
+            "The server has no {kind} named {name}.{hint} `switchboard {kind}s list` shows them all."
+        ))
     })
 }

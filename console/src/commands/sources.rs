@@ -7,6 +7,7 @@ use switchboard_shared::{
     Name, Secret,
     api::{RetireSourceSecret, RevealSource, RotateSourceSecret},
     model::{Done, Overview, Revealed, SourceStatus},
+    signature::Scheme,
 };
 
 use super::session::{Session, source_in};
@@ -98,23 +99,35 @@ impl Command {
             Self::Secret { name, which } => {
                 which.print(session, &session.client.call(&RevealSource { name }).await?)?
             }
-            Self::Rotate { name, new } => {
-                let request = RotateSourceSecret { name: name.clone(), secret: new.read()? };
-                new.print(session, &session.client.call(&request).await?);
-                output::remark(format_args!(
-                    "The old secret also passes until `switchboard sources retire {name}`. \
-                     `switchboard sources show {name}` says when each last matched."
-                ));
-                if source_in(&session.overview().await?, &name)?.recheckable > 0 {
-                    output::remark(format_args!(
-                        "`switchboard refusals recheck --source {name}` admits the refused requests that now verify."
-                    ));
-                }
-            }
+            Self::Rotate { name, new } => rotate(session, name, new).await?,
             Self::Retire { name } => session.act(&RetireSourceSecret { name }).await?,
         }
         Ok(())
     }
+}
+
+async fn rotate(session: &Session, name: Name, new: NewSecret) -> Result<()> {
+    let secret = new.read()?;
+    let overview = session.overview().await?;
+    let source = source_in(&overview, &name)?;
+    let lacks_prefix = secret.as_ref().is_some_and(|secret| !secret.expose().starts_with("whsec_"));
+    new.print(session, &session.client.call(&RotateSourceSecret { name: name.clone(), secret }).await?);
+    if lacks_prefix && source.scheme == Some(Scheme::Stripe) {
+        output::remark(
+            "Stripe's signing secrets start with whsec_, and this one does not. \
+             Paste all of the endpoint's signing secret, not an API key.",
+        );
+    }
+    output::remark(format_args!(
+        "The old secret also passes until `switchboard sources retire {name}`. \
+         `switchboard sources show {name}` says when each last matched."
+    ));
+    if source.recheckable > 0 {
+        output::remark(format_args!(
+            "`switchboard refusals recheck --source {name}` admits the refused requests that now verify."
+        ));
+    }
+    Ok(())
 }
 
 fn show(session: &Session, overview: &Overview, source: &SourceStatus) {
