@@ -3,5 +3,7 @@
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> std::process::ExitCode {
+    // In milliseconds. At the default of a second, a busy server holds half as much memory again.
+    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 10);
     switchboard::main()
 }
