@@ -16,6 +16,10 @@ impl Headers {
         &self.0
     }
 
+    pub fn into_text(self) -> String {
+        self.0
+    }
+
     /// Control characters become spaces, so that a value can never start another header.
     pub fn push(&mut self, name: &str, value: &str) {
         let start = self.0.len();
@@ -29,7 +33,8 @@ impl Headers {
     }
 
     fn push_clean(&mut self, text: &str) {
-        if text.bytes().any(|b| b.is_ascii_control()) {
+        // Without an early exit the compiler looks at many bytes at once.
+        if text.bytes().fold(false, |found, byte| found | byte.is_ascii_control()) {
             self.0.extend(text.chars().map(|c| if c.is_ascii_control() { ' ' } else { c }));
         } else {
             self.0.push_str(text);
@@ -43,13 +48,17 @@ impl Headers {
 
     /// The headers whose names `keep` accepts.
     pub fn filtered(&self, keep: impl Fn(&str) -> bool) -> Self {
-        let mut kept = String::with_capacity(self.0.len());
+        let mut kept = String::with_capacity(self.0.len() + 160);
         kept.extend(self.0.split_inclusive('\n').filter(|line| line.split(':').next().is_some_and(&keep)));
         Self(kept)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> + Clone {
-        self.0.split_terminator('\n').filter_map(|line| line.split_once(':'))
+        Self::pairs_in(&self.0)
+    }
+
+    pub fn pairs_in(text: &str) -> impl Iterator<Item = (&str, &str)> + Clone {
+        text.split_terminator('\n').filter_map(|line| line.split_once(':'))
     }
 }
 

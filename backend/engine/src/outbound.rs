@@ -65,7 +65,8 @@ impl Dispatch {
     /// Every header of the request, signed at `now`.
     pub fn headers(&self, now: Timestamp) -> Headers {
         let Address { key, previous_key, headers: extra, .. } = &*self.address;
-        let mut headers = extra.clone();
+        let mut headers = Headers::from_text(String::with_capacity(768));
+        headers.extend(extra.iter());
         let ours =
             self.headers.iter().chain([("user-agent", concat!("Switchboard/", env!("CARGO_PKG_VERSION")))]);
         for (name, value) in ours.filter(|(name, _)| extra.get(name).is_none()) {

@@ -8,6 +8,7 @@ use std::{
 };
 
 use anyhow::Context;
+use bytes::Bytes;
 use http::{HeaderMap, HeaderName, HeaderValue, Method, header::RETRY_AFTER};
 use reqwest::{
     Certificate, Client,
@@ -17,7 +18,7 @@ use switchboard_engine::{
     address,
     outbound::{Dispatch, Ending, Report},
 };
-use switchboard_shared::{limits::ANSWER_BYTES, model::Outcome};
+use switchboard_shared::{Headers, limits::ANSWER_BYTES, model::Outcome, signature::header::STANDARD};
 use tokio::time::{Instant, timeout_at};
 
 use crate::{Options, now};
@@ -74,12 +75,7 @@ impl Outbound {
     async fn post(&self, dispatch: Dispatch, started: Instant) -> reqwest::Result<Ending> {
         let deadline = started + dispatch.timeout;
         let mut request = reqwest::Request::new(Method::POST, dispatch.url().clone());
-        let mut headers = HeaderMap::with_capacity(16);
-        for (name, value) in dispatch.headers(now()).iter() {
-            if let (Ok(name), Ok(value)) = (HeaderName::try_from(name), HeaderValue::try_from(value)) {
-                headers.append(name, value);
-            }
-        }
+        let mut headers = header_map(dispatch.headers(now()));
         if dispatch.body.is_empty() {
             // Some servers answer 411 to a POST that does not say so.
             headers.insert(http::header::CONTENT_LENGTH, 0.into());
@@ -104,10 +100,36 @@ impl Outbound {
     }
 }
 
+/// The values share one buffer, and the usual names need none.
+fn header_map(headers: Headers) -> HeaderMap {
+    static USUAL: [HeaderName; 8] = [
+        HeaderName::from_static("switchboard-source"),
+        HeaderName::from_static("switchboard-event-type"),
+        HeaderName::from_static("switchboard-event-id"),
+        HeaderName::from_static("switchboard-try"),
+        HeaderName::from_static("idempotency-key"),
+        HeaderName::from_static(STANDARD.id),
+        HeaderName::from_static(STANDARD.timestamp),
+        HeaderName::from_static(STANDARD.signature),
+    ];
+    let text = Bytes::from(headers.into_text());
+    let mut map = HeaderMap::with_capacity(16);
+    for (name, value) in str::from_utf8(&text).into_iter().flat_map(Headers::pairs_in) {
+        let name = USUAL.iter().find(|usual| usual.as_str() == name).cloned().or_else(|| name.parse().ok());
+        if let (Some(name), Ok(value)) =
+            (name, HeaderValue::from_maybe_shared(text.slice_ref(value.as_bytes())))
+        {
+            map.append(name, value);
+        }
+    }
+    map
+}
+
 /// A proxy would resolve names itself, past the guard.
 fn builder(allow_private: bool) -> reqwest::ClientBuilder {
     Client::builder()
         .no_proxy()
+        .retry(reqwest::retry::never())
         .redirect(reqwest::redirect::Policy::none())
         .dns_resolver(Arc::new(Guard { allow_private }))
 }

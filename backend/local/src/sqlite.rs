@@ -29,7 +29,7 @@ impl Sqlite {
     /// Only for a database that is known to be ours, since this writes to it.
     pub(crate) fn use_write_ahead_log(&self) -> Result<(), Error> {
         // On macOS a plain fsync stops at the drive's cache.
-        let pragmas = "PRAGMA journal_mode = WAL; PRAGMA fullfsync = ON;
+        let pragmas = "PRAGMA journal_mode = WAL; PRAGMA fullfsync = ON; PRAGMA cache_size = -6000;
             PRAGMA wal_autocheckpoint = 4000; PRAGMA journal_size_limit = 33554432";
         self.0.execute_batch(pragmas).map_err(storage)
     }
