@@ -34,6 +34,11 @@ impl Timestamp {
         Duration::from_millis(u64::try_from(self.0.saturating_sub(earlier.0)).unwrap_or(0))
     }
 
+    /// When a pause that began at this time ends. If the clock has gone back since, it is over.
+    pub fn pause_ends(self, pause: Duration, now: Self) -> Self {
+        if self > now { now } else { self + pause }
+    }
+
     /// Within the years that RFC 3339 can write, so that a stored time can be read back.
     fn writable(self) -> Self {
         Self(self.0.clamp(0, 253_402_300_799_999))

@@ -160,3 +160,15 @@ fn small_events_pass_a_large_one_that_waits_for_memory() {
     sim.run_for(SECOND);
     assert_eq!(sim.delivery(small).status, DeliveryStatus::Delivered);
 }
+
+#[test]
+fn a_job_goes_on_when_the_clock_goes_back() {
+    let mut sim = Sim::new(ONE_ROUTE);
+    sim.call(&api::PauseDestination { name: name("out") });
+    (0..30).for_each(|_| _ = sim.post("{}"));
+    sim.call(&api::StartJob { task: Task::Cancel { filter: Default::default() }, expected: None, id: None });
+    sim.do_chores();
+    sim.now = sim.now - DAY;
+    sim.run_for(SECOND);
+    assert_eq!(sim.overview().deliveries.cancelled, 30);
+}

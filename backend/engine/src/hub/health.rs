@@ -56,8 +56,7 @@ pub struct Health {
 impl Health {
     pub fn probe_at(&self, now: Timestamp) -> Option<Timestamp> {
         let (since, pause) = self.probe_pause;
-        // If the clock went back, the pause is over.
-        self.down_since.map(|_| if since > now { now } else { since + pause })
+        self.down_since.map(|_| since.pause_ends(pause, now))
     }
 
     pub fn probe_at_once(&mut self) {

@@ -73,7 +73,11 @@ impl Hub {
 
     pub(super) fn next_job_step(&self) -> Option<Timestamp> {
         let pause = if self.is_taking_webhooks() { POLITE_PAUSE } else { Duration::ZERO };
-        self.jobs.iter().filter(|job| self.is_hungry(job)).map(|job| job.fed_at.min(self.now) + pause).min()
+        self.jobs
+            .iter()
+            .filter(|job| self.is_hungry(job))
+            .map(|job| job.fed_at.pause_ends(pause, self.now))
+            .min()
     }
 
     fn items_per_step(&self) -> usize {

@@ -126,7 +126,7 @@ impl Hub {
         let due = |pass, sweep: &Sweep| {
             let age = self.age_for(pass);
             let rest = (age / 10).clamp(Duration::from_secs(1), Duration::from_secs(3600));
-            Some((pass, (sweep.from?.0.time() + age).max(sweep.rested_at.min(self.now) + rest)))
+            Some((pass, (sweep.from?.0.time() + age).max(sweep.rested_at.pause_ends(rest, self.now))))
         };
         // Early expiry waits until there is no finished body left to erase.
         let all_are_shed = shed.from.is_none() || shed.rested_at > Timestamp::EPOCH;

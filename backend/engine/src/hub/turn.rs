@@ -154,7 +154,7 @@ impl Hub {
 
     /// While webhooks are coming in, searches and jobs take smaller steps, so that none waits long behind one.
     pub(crate) fn is_taking_webhooks(&self) -> bool {
-        self.now.since(self.last_arrival_at) < Duration::from_millis(250)
+        self.now < self.last_arrival_at.pause_ends(Duration::from_millis(250), self.now)
     }
 
     /// When the hub next needs a turn that may send. It can be in the past.
