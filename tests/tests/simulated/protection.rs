@@ -169,6 +169,8 @@ fn a_job_goes_on_when_the_clock_goes_back() {
     sim.call(&api::StartJob { task: Task::Cancel { filter: Default::default() }, expected: None, id: None });
     sim.do_chores();
     sim.now = sim.now - DAY;
+    // The timer that was running fires all the same.
+    sim.turn(Vec::new(), true);
     sim.run_for(SECOND);
     assert_eq!(sim.overview().deliveries.cancelled, 30);
 }
