@@ -54,7 +54,14 @@ impl<'a> Server<'a> {
                     serve
                 }
                 Host::Edge => {
-                    let options = workerd::Options { listen, data, allow_private: true, ca_file: None, hubs };
+                    let options = workerd::Options {
+                        listen,
+                        data,
+                        allow_private: true,
+                        ca_file: None,
+                        hubs,
+                        wrapper: None,
+                    };
                     workerd::command(bench.bundle()?, &options)?
                 }
             };

@@ -2,7 +2,7 @@
 
 use std::{net::SocketAddr, path::Path, process::Command, sync::LazyLock};
 
-use crate::{Home, READ_TOKEN, TOKEN, tls};
+use crate::{Home, READ_TOKEN, TOKEN, platform, tls};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Host {
@@ -106,6 +106,7 @@ impl Settings {
                     allow_private: self.allow_private,
                     ca_file: Some(ca_file),
                     hubs,
+                    wrapper: Some(platform::WRAPPER),
                 };
                 xtask::workerd::command(&WORKER, &options)?
             }

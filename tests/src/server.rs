@@ -10,7 +10,7 @@ use std::{
 use http::Method;
 use switchboard::client::Client;
 
-use crate::{Answer, Home, Host, PATIENCE, Port, Process, Ran, Settings, Setup, eventually};
+use crate::{Answer, Home, Host, PATIENCE, Port, Process, Ran, Settings, Setup, eventually, platform};
 
 pub const TOKEN: &str = "admin-token-7c1f0b9e52d84a36";
 pub const READ_TOKEN: &str = "read-token-e04a6d3b19c7f825";
@@ -138,10 +138,12 @@ fn spawn(command: Command, home: &Home) -> Process {
 
 impl Drop for Server {
     fn drop(&mut self) {
+        let log = self.log();
         if std::thread::panicking() {
-            let log = self.log();
             let end = &log[log.floor_char_boundary(log.len().saturating_sub(6000))..];
             eprintln!("--- the log of {:?} at {} ends:\n{end}", self.settings.host, self.address());
+        } else if let Some(breach) = log.lines().find(|line| line.contains(platform::BREACH)) {
+            panic!("{breach}");
         }
     }
 }

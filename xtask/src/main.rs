@@ -47,7 +47,7 @@ fn main() -> anyhow::Result<()> {
             let hubs = hubs.unwrap_or(workerd::Wrangler::read()?.vars.hubs);
             let mut command = workerd::command(
                 &worker::build()?,
-                &workerd::Options { listen, data, allow_private, ca_file, hubs },
+                &workerd::Options { listen, data, allow_private, ca_file, hubs, wrapper: None },
             )?;
             eprintln!("Switchboard is on workerd at http://{listen}");
             if std::env::var_os("SWITCHBOARD_TOKEN").is_none() {

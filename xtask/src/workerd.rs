@@ -22,6 +22,8 @@ pub struct Options {
     /// Certificates to trust for deliveries, beside the browsers'.
     pub ca_file: Option<PathBuf>,
     pub hubs: u8,
+    /// The text of a module that takes the entry's place and imports it.
+    pub wrapper: Option<&'static str>,
 }
 
 #[derive(Deserialize)]
@@ -94,7 +96,8 @@ fn describe(bundle: &Bundle, options: &Options) -> anyhow::Result<String> {
             if name.ends_with(".wasm") { "wasm" } else { "esModule" }
         )
     };
-    let modules = bundle.modules.iter().map(module).collect::<Vec<_>>().join(", ");
+    let wrapper = options.wrapper.map(|text| format!(r#"(name = "wrapper.js", esModule = {text:?})"#));
+    let modules = wrapper.into_iter().chain(bundle.modules.iter().map(module)).collect::<Vec<_>>().join(", ");
     let networks = if *allow_private { ["public", "private", "local"].as_slice() } else { &["public"] };
     let read =
         |path| fs::read_to_string(path).with_context(|| format!("Cannot read certificates from {path:?}"));
@@ -107,6 +110,7 @@ const config :Workerd.Config = (
       modules = [{modules}],
       compatibilityDate = {compatibility_date:?},
       compatibilityFlags = {compatibility_flags:?},
+      limits = (memoryMb = 128),
       bindings = [
         (name = "HUB", durableObjectNamespace = "Hub"),
         (name = "COURIER", durableObjectNamespace = "Courier"),

@@ -36,7 +36,14 @@ impl Relay {
                 fs::write(data.join("targets.js"), format!("export default {targets:?};"))?;
                 let bundle =
                     Bundle { folder: data.clone(), modules: vec!["index.js".into(), "targets.js".into()] };
-                let options = workerd::Options { listen, data, allow_private: true, ca_file: None, hubs: 1 };
+                let options = workerd::Options {
+                    listen,
+                    data,
+                    allow_private: true,
+                    ca_file: None,
+                    hubs: 1,
+                    wrapper: None,
+                };
                 workerd::command(&bundle, &options)
             }
         })

@@ -64,10 +64,6 @@ pub struct Usage {
     /// Includes index entries and setting the alarm.
     pub rows_written: u64,
     pub courier_calls: u64,
-    /// The most calls to other objects that one alarm made.
-    pub most_calls_in_one_alarm: u64,
-    /// The most tries that one courier had at once.
-    pub most_tries_in_one_courier: u64,
     /// The size of the wasm memory, which never shrinks.
     pub memory_bytes: u64,
 }

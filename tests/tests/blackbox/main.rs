@@ -22,6 +22,7 @@ mod new_server;
 mod ordering;
 mod outage;
 mod pacing;
+mod platform_faults;
 mod platform_limits;
 mod retention;
 mod retries;

@@ -1,9 +1,9 @@
-//! Limits that Cloudflare enforces and workerd does not.
+//! Limits that Cloudflare enforces and workerd does not. Every test on workerd fails if the Worker passes one,
+//! and these go as close to them as it will.
 
 use std::time::Instant;
 
 use futures_util::future::join_all;
-use rusqlite::Connection;
 use serde_json::json;
 use switchboard_engine::front::upload::WAIT_FOR_ROOM;
 use switchboard_shared::limits::BODY_BYTES;
@@ -28,10 +28,9 @@ async fn connections_and_subrequests_stay_within_the_free_plan(host: Host) {
     erp.release();
     assert_eq!(server.drained("erp").await.deliveries.delivered, 600);
 
-    let usage = usage(&server).await;
-    assert!((1..=6).contains(&usage.most_tries_in_one_courier), "{usage:?}");
-    assert!((1..=1000).contains(&usage.most_calls_in_one_alarm), "{usage:?}");
-    assert!(usage.courier_calls >= 96 / 6 && usage.alarms > 0, "{usage:?}");
+    let seen = server.platform().seen().await;
+    assert_eq!(seen.connections, 6);
+    assert!((6..=50).contains(&seen.fetches) && (96 / 6 / 4..=1000).contains(&seen.object_calls), "{seen:?}");
 }
 
 async fn the_largest_bodies_fit_in_memory(host: Host) {
@@ -67,17 +66,8 @@ async fn the_largest_bodies_fit_in_memory(host: Host) {
     assert!(memory <= most as u64);
 }
 
-fn largest_row(database: &Connection) -> i64 {
-    let queries = "SELECT format('SELECT coalesce(max(%s), 0) FROM \"%w\"',
-                          group_concat(format('coalesce(octet_length(\"%w\"), 0)', c.name), ' + '), t.name)
-                   FROM sqlite_schema t, pragma_table_info(t.name) c WHERE t.type = 'table' GROUP BY t.name";
-    let mut queries = database.prepare(queries).unwrap();
-    let queries = queries.query_map([], |row| row.get::<_, String>(0)).unwrap();
-    queries.map(|query| database.query_row(&query.unwrap(), [], |row| row.get(0)).unwrap()).max().unwrap()
-}
-
 async fn no_row_passes_two_megabytes(host: Host) {
-    let mut server = Server::start(host).await;
+    let server = Server::start(host).await;
     let shop = server.sender("shop").await;
     // workerd itself would take each of these in one row.
     let large =
@@ -89,11 +79,7 @@ async fn no_row_passes_two_megabytes(host: Host) {
         .accept()
         .await;
     server.idle().await;
-    server.stop().await;
-
-    let largest =
-        hub_databases(&server).iter().map(|file| largest_row(&Connection::open(file).unwrap())).max();
-    assert!((30_000..2_000_000).contains(&largest.unwrap()), "{largest:?}");
+    assert!((MIB as u64..2_000_000).contains(&server.platform().seen().await.row_bytes));
 }
 
 async fn a_lost_alarm_is_set_again(host: Host) {

@@ -10,7 +10,7 @@ use std::{
 };
 
 use futures_channel::oneshot;
-use switchboard_shared::{Timestamp, model::Usage};
+use switchboard_shared::Timestamp;
 use wasm_bindgen::JsValue;
 use worker::{console_error, js_sys};
 
@@ -122,10 +122,6 @@ impl Object {
                 console_error!("storage failed: {fault}");
             }
             calls += self.send_mail() + self.send_batches(MOST_CALLS.saturating_sub(calls));
-            self.usage.replace_with(|usage| Usage {
-                most_calls_in_one_alarm: usage.most_calls_in_one_alarm.max(calls as u64),
-                ..*usage
-            });
 
             let Ok((wake, is_busy)) =
                 self.with_engine(|engine| (engine.next_wake(), engine.has_tries_in_flight()))

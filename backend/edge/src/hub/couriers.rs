@@ -86,14 +86,8 @@ impl Object {
 
     fn send_batch(self: &Rc<Self>, dispatches: &[Dispatch]) {
         let number = self.couriers.choose(dispatches.len());
-        let tries = self.couriers.with(number, |courier| {
-            courier.tries += dispatches.len();
-            courier.tries as u64
-        });
-        let mut usage = self.usage.borrow_mut();
-        usage.courier_calls += 1;
-        usage.most_tries_in_one_courier = usage.most_tries_in_one_courier.max(tries.unwrap_or_default());
-        drop(usage);
+        self.couriers.with(number, |courier| courier.tries += dispatches.len());
+        self.usage.borrow_mut().courier_calls += 1;
 
         let call = self.call_courier(number, dispatches);
         let mut open: Vec<_> = dispatches.iter().map(|dispatch| Some(dispatch.ticket)).collect();

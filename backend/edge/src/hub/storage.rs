@@ -1,4 +1,4 @@
-//! The engine's SQL on a Durable Object, with Cloudflare's limits enforced and its billing counted.
+//! The engine's SQL on a Durable Object, with what Cloudflare bills for it counted.
 
 use std::{cell::RefCell, collections::HashMap, rc::Rc};
 
@@ -14,9 +14,6 @@ use worker::{
 };
 
 use crate::runtime::message_of;
-
-/// workerd takes more, so without this check only a deployment would find a row that is too large.
-const ROW_BYTES: usize = 2_000_000;
 
 // The `worker` crate's own wrappers copy each statement and blob once more, and not all of them catch.
 #[wasm_bindgen]
@@ -58,23 +55,13 @@ impl ObjectSql {
     }
 
     fn start(&self, statement: &'static str, parameters: &[Value]) -> Result<Cursor, Error> {
-        let mut bytes = 0;
         let to_js = |value: &Value| match value {
             Value::Null => JsValue::NULL,
             Value::Integer(number) => JsValue::from_f64(*number as f64),
-            Value::Text(text) => {
-                bytes += text.len();
-                JsValue::from_str(text)
-            }
-            Value::Blob(blob) => {
-                bytes += blob.len();
-                Uint8Array::from(&**blob).into()
-            }
+            Value::Text(text) => JsValue::from_str(text),
+            Value::Blob(blob) => Uint8Array::from(&**blob).into(),
         };
         let parameters = parameters.iter().map(to_js).collect();
-        if bytes > ROW_BYTES {
-            return Err(Error::Storage("a row would be larger than 2 MB".into()));
-        }
         let mut statements = self.statements.borrow_mut();
         self.sql
             .exec(statements.entry(statement).or_insert_with(|| statement.into()), parameters)

@@ -125,8 +125,6 @@ fn add_overview(all: &mut Overview, part: Overview) {
         rows_read: a.rows_read + b.rows_read,
         rows_written: a.rows_written + b.rows_written,
         courier_calls: a.courier_calls + b.courier_calls,
-        most_calls_in_one_alarm: a.most_calls_in_one_alarm.max(b.most_calls_in_one_alarm),
-        most_tries_in_one_courier: a.most_tries_in_one_courier.max(b.most_tries_in_one_courier),
         memory_bytes: a.memory_bytes.max(b.memory_bytes),
     });
     all.deliveries += part.deliveries;

@@ -1,0 +1,79 @@
+//! Cloudflare's limits and failures, which workerd lacks and platform.js plays.
+
+use http::Method;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::{Answer, Server};
+
+pub(crate) const WRAPPER: &str = include_str!("platform.js");
+/// In a server's log, this fails whichever test is running.
+pub(crate) const BREACH: &str = "platform rule broken";
+
+/// What the platform has seen of the Worker since it started.
+#[derive(Debug, Deserialize)]
+pub struct Seen {
+    /// The most requests of one object that awaited their headers at once.
+    pub connections: u64,
+    /// The most requests to the internet that one invocation made.
+    pub fetches: u64,
+    /// The most calls to objects that one invocation made.
+    pub object_calls: u64,
+    /// The largest row written.
+    pub row_bytes: u64,
+    /// How often the Worker has called a hub with webhooks.
+    pub webhook_calls: u64,
+    /// For each alarm handler that has ended, the time of the alarm that it left set.
+    pub alarms: Vec<Option<f64>>,
+}
+
+/// How a call from the Worker to a hub fails.
+#[derive(Debug, Clone, Copy, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CallFault {
+    /// It does not arrive, and may be tried again.
+    Retryable,
+    /// The hub does its work, and then it fails as [`Self::Retryable`] does.
+    AnswerLost,
+    Overloaded,
+    Fatal,
+}
+
+pub struct Platform<'a>(&'a Server);
+
+impl Server {
+    /// Only on workerd.
+    pub fn platform(&self) -> Platform<'_> {
+        Platform(self)
+    }
+}
+
+impl Platform<'_> {
+    async fn tell(&self, wish: Value) -> Seen {
+        Answer::to(self.0.request(Method::POST, "/platform").body(wish.to_string())).await.unwrap().json()
+    }
+
+    pub async fn seen(&self) -> Seen {
+        self.tell(json!({})).await
+    }
+
+    /// The next calls with webhooks fail in these ways.
+    pub async fn fail_webhook_calls(&self, faults: &[CallFault]) -> Seen {
+        self.tell(json!({ "webhook_calls": faults })).await
+    }
+
+    /// Statements that match this regular expression fail from now on, as they do in a full object.
+    pub async fn fail_sql(&self, pattern: Option<&str>) -> Seen {
+        self.tell(json!({ "failing_sql": pattern })).await
+    }
+
+    /// Ends every Hub object in mid-work. The Worker and the Couriers run on.
+    pub async fn reset_hubs(&self) {
+        self.tell(json!({ "reset": "HUB" })).await;
+    }
+
+    /// Ends every Courier object in mid-work. The Worker and the Hubs run on.
+    pub async fn reset_couriers(&self) {
+        self.tell(json!({ "reset": "COURIER" })).await;
+    }
+}
