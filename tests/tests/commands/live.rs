@@ -43,6 +43,7 @@ async fn listen_misses_nothing(host: Host) {
     let id = first.accept().await;
     let received = receiver.wait_for(1).await.remove(0);
     assert!(received.body == first.body && received.is_signed_with(&forms.secret));
+    assert_eq!(received.header("switchboard-event-id"), "first");
 
     cli(&server, &format!("events replay {id} --to accounting")).await.success();
     receiver.wait_for(2).await;

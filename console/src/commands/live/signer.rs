@@ -68,7 +68,7 @@ impl Signer {
         let mut headers: Headers =
             detail.headers.iter().filter(|(name, _)| !is_stale(name)).cloned().collect();
         headers.push("switchboard-source", &event.source);
-        headers.push("switchboard-event-id", &event.id.to_string());
+        headers.push("switchboard-event-id", &event.sender_id);
         headers.push("switchboard-event-type", &event.event_type);
 
         let Some(sender) = self.sender(session, &event.source).await? else {
