@@ -29,8 +29,9 @@ const BETWEEN_KNOCKS: Duration = Duration::from_millis(500);
 #[derive(clap::Args)]
 #[command(group = filters::group(), after_help = "\
 Each event goes out byte for byte with its sender's headers, signed again with the source's secret if the token \
-may see it. So do events that a person resends or replays. While either end is away, events wait. A later run \
-with the same server, address and filter resumes where this one stopped.
+may see it. While either end is away, new events wait. A later run with the same server, address and filter \
+resumes where this one stopped. An event that a person resends or replays goes out again, but only while this is \
+connected.
 
 Examples:
   switchboard listen --to localhost:3000/webhooks --source payments
