@@ -6,12 +6,13 @@ use anyhow::Result;
 use switchboard_shared::{
     Name, Period, Secret, Timestamp,
     api::{
-        GetDelivery, ListLedger, PauseDestination, ResumeDestination, RevealDestination,
+        GetDelivery, ListLedger, PauseDestination, PollChanges, ResumeDestination, RevealDestination,
         RotateDestinationSecret, SetAddress, SetMode, TestDestination,
     },
     config::Retry,
     model::{Delivery, DeliveryStatus, DestinationStatus, Mode, Target, Wait},
 };
+use tokio::time::{Instant, sleep};
 
 use super::{
     filters::one_of,
@@ -19,6 +20,7 @@ use super::{
     sources::{NewSecret, WhichSecret},
 };
 use crate::{
+    client::Client,
     exit::Exit,
     output::{self, Table},
     text,
@@ -188,15 +190,8 @@ async fn set_address(session: &Session, name: Name, address: Secret, create: boo
 }
 
 async fn test(session: &Session, name: Name) -> Result<()> {
-    let mut delivery = session.client.call(&TestDestination { name: name.clone() }).await?;
-    let is_under_way = |delivery: &Delivery| {
-        delivery.last_try.is_none()
-            && matches!(delivery.wait, Some(Wait::InFlight { .. } | Wait::Queued { .. }))
-    };
-    while is_under_way(&delivery) {
-        tokio::time::sleep(Duration::from_millis(100)).await;
-        delivery = session.client.call(&GetDelivery { id: delivery.id }).await?.delivery;
-    }
+    let delivery = session.client.call(&TestDestination { name: name.clone() }).await?;
+    let delivery = after_its_first_try(&session.client, delivery).await?;
     let result = match &delivery.last_try {
         Some(tried) => format!("{name}: {}, in {}", text::answer(tried), text::millis(tried.took_ms)),
         None => format!("{name} was not tried: {}", text::outlook(&delivery, text::now())),
@@ -208,6 +203,23 @@ async fn test(session: &Session, name: Name) -> Result<()> {
             .because(format!("The test has not arrived. `switchboard deliveries show {id}` follows it.")));
     }
     Ok(())
+}
+
+/// Also returns once the delivery is held, since that can last for days.
+async fn after_its_first_try(client: &Client, mut delivery: Delivery) -> Result<Delivery> {
+    let (began, mut poll) = (Instant::now(), PollChanges::default());
+    while delivery.last_try.is_none()
+        && matches!(delivery.wait, Some(Wait::InFlight { .. } | Wait::Queued { .. }))
+    {
+        if poll.cursor.is_some() {
+            // A busy server answers every poll at once, so they thin out as the try goes on.
+            sleep((began.elapsed() / 8).min(Duration::from_millis(500))).await;
+        }
+        // The cursor is older than the look, so a try that ends after the look ends the next poll.
+        poll.cursor = Some(client.call(&poll).await?.cursor);
+        delivery = client.call(&GetDelivery { id: delivery.id }).await?.delivery;
+    }
+    Ok(delivery)
 }
 
 fn show(destination: &DestinationStatus, now: Timestamp) {

@@ -1,10 +1,17 @@
+use std::time::Duration;
+
 use serde_json::json;
 use switchboard_shared::model::Mode;
 use switchboard_tests::*;
 
 use crate::{assert_fails, assert_has, cli, objects};
 
-on_every_host!(an_outage_is_seen_and_mended, send_speaks_every_scheme, a_wrong_secret_is_corrected);
+on_every_host!(
+    an_outage_is_seen_and_mended,
+    a_test_waits_for_a_slow_answer_in_a_held_poll,
+    send_speaks_every_scheme,
+    a_wrong_secret_is_corrected
+);
 
 async fn an_outage_is_seen_and_mended(host: Host) {
     let setup =
@@ -40,6 +47,17 @@ async fn an_outage_is_seen_and_mended(host: Host) {
     assert_fails(cli(&server, "jobs stop").await, 5, "No job is running");
     assert_has(&cli(&server, "actions").await.success(), "archive");
     assert_has(&cli(&server, "metrics").await.success(), "switchboard_");
+}
+
+async fn a_test_waits_for_a_slow_answer_in_a_held_poll(host: Host) {
+    let receiver = Receiver::answering(Reply::ok().after(Duration::from_millis(1500))).await;
+    let server = Server::with(host, &Setup::erp(&receiver, json!({ "timeout": "30s" }))).await;
+    let link = Link::to(server.url().trim_start_matches("http://").parse().unwrap(), Duration::ZERO).await;
+    assert_has(
+        &cli(&server, &format!("destinations test erp --url {}", link.url())).await.success(),
+        "erp: 200",
+    );
+    assert!(link.requests() < 10, "{} requests", link.requests());
 }
 
 async fn send_speaks_every_scheme(host: Host) {
