@@ -23,7 +23,7 @@ use crate::{
 #[derive(clap::Args)]
 #[command(after_help = "\
 Without --url or --server it starts a server of its own, and removes it afterwards. SWITCHBOARD_URL is never \
-used. On another server the made-up events stay, and the switches are put back.
+used. On another server the made-up events and refusals stay, and the switches are put back.
 
 Examples:
   switchboard demo

@@ -16,7 +16,7 @@ use crate::{
     client::Client,
     exit::Exit,
     output::Format,
-    sender::{self, Receipt, Sender, Signature},
+    sender::{self, Receipt, Sample, Sender, Signature},
     text,
 };
 
@@ -34,7 +34,7 @@ pub async fn tell(client: &Client, venue: Venue, format: Format) -> Result<()> {
         [(&shop, "orders/paid"), (&payments, "invoice.paid"), (&code, "push"), (&forms, "form.submitted")]
     {
         let claim = format!("An event signed as {} is delivered", sender::tool_name(sender.scheme()));
-        stage.check(&claim, is_delivered(&stage, sender, event_type)).await;
+        stage.check(&claim, is_delivered(&stage, sender, &sender.sample(Some(event_type)))).await;
     }
     stage.check("A repeat changes nothing", repeat(&stage, &payments)).await;
     let all = [&shop, &payments, &code, &forms];
@@ -75,12 +75,11 @@ async fn prepare(stage: &Stage<'_>) -> Result<()> {
     Ok(())
 }
 
-async fn is_delivered(stage: &Stage<'_>, sender: &Sender, event_type: &str) -> Result<String> {
-    let sample = sender.sample(Some(event_type));
-    let id = stage.post_new(sender, &sample).await?;
+async fn is_delivered(stage: &Stage<'_>, sender: &Sender, sample: &Sample) -> Result<String> {
+    let id = stage.post_new(sender, sample).await?;
     let stored = stage.client.call(&GetEvent { id }).await?;
     ensure!(
-        stored.event.sender_id == sample.id && stored.event.event_type == event_type,
+        stored.event.sender_id == sample.id && stored.event.event_type == sample.event_type,
         "its id or type changed"
     );
     ensure!(stage.client.bytes(&GetEventBody { id }).await? == sample.body, "its body changed");
@@ -91,7 +90,7 @@ async fn is_delivered(stage: &Stage<'_>, sender: &Sender, event_type: &str) -> R
         names.push(text::title(&delivery.destination));
     }
     ensure!(!names.is_empty(), "no route takes it to a simulated destination");
-    Ok(format!("{} {event_type} was applied by {}", sender.source(), names.join(" and ")))
+    Ok(format!("{} {} was applied by {}", sender.source(), sample.event_type, names.join(" and ")))
 }
 
 async fn repeat(stage: &Stage<'_>, sender: &Sender) -> Result<String> {
@@ -111,7 +110,8 @@ async fn refused(stage: &Stage<'_>, senders: &[&Sender], signature: Signature) -
     for sender in senders {
         let request = ListRefusals { source: Some(sender.source().clone()), ..Default::default() };
         let before = stage.client.call(&request).await?.items;
-        match sender.post(&sender.sample(None), signature).await? {
+        let sample = sender.sample(None);
+        match sender.post(&sample, signature).await? {
             Receipt::Refused(error) if error.code == ErrorCode::Unauthorized => {}
             other => bail!("{} answered {other:?}", sender.source()),
         }
@@ -120,9 +120,16 @@ async fn refused(stage: &Stage<'_>, senders: &[&Sender], signature: Signature) -
             Ok(listed.into_iter().find(|refusal| refusal.reason == reason && !before.contains(refusal)))
         };
         stage.until(is_listed).await?;
+        // A source whose last request was refused needs a person, and a borrowed server must not be left so.
+        is_delivered(stage, sender, &sample)
+            .await
+            .context("signed rightly, the same event did not arrive")?;
     }
     let names: Vec<_> = senders.iter().map(|sender| &**sender.source()).collect();
-    Ok(format!("401 from {}, each listed as \"{reason}\"", names.join(", ")))
+    Ok(format!(
+        "401 from {}, each listed as \"{reason}\"; signed rightly, each is delivered",
+        names.join(", ")
+    ))
 }
 
 /// Checks how each try ended, and returns that as a list.

@@ -33,6 +33,7 @@ fn the_story_holds_on_both_hosts() {
 
         tokio::join!(plays_to_the_end(alone, 11), plays_to_the_end(borrowing, 10));
         assert_eq!(mode_of(&edge, "crm").await, Mode::Slow);
+        cli(&edge, "status --check").await.success();
         assert_eq!(bystander.listener.connections(), 0);
     });
 }
