@@ -104,3 +104,11 @@ fn keys_work_while_nothing_is_answered() {
     assert_eq!(console.state.deliveries.index(), 8);
     assert_eq!(console.unanswered.len(), 2, "one request for details, and the resend");
 }
+
+#[test]
+fn a_rate_limit_in_front_of_the_server_is_waited_out() {
+    let mut console = Console::start(fixture::new(), SMALL);
+    console.fail_poll(ClientError::NotSwitchboard { url: console.state.url.clone(), status: 429 });
+    console.shows("The console keeps trying.");
+    assert!(console.effects.is_empty());
+}

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use switchboard_shared::{
-    api::{ErrorCode, PollChanges},
+    api::PollChanges,
     model::{Changes, Delivery, Event, EventFilter, Listed, Overview, Target},
 };
 
@@ -40,12 +40,7 @@ impl Step<'_> {
     }
 
     pub(super) fn lose_link(&mut self, error: ClientError) {
-        let may_pass = match &error {
-            ClientError::Refused(refusal) => refusal.code == ErrorCode::Unavailable,
-            ClientError::Unreachable { .. } => true,
-            ClientError::NotSwitchboard { status, .. } => *status >= 500,
-            ClientError::Unsendable(_) => false,
-        };
+        let may_pass = error.is_passing();
         // A wrong token or address is better read at the shell, where it can be put right.
         if self.state.overview.is_none() && !may_pass {
             return self.effects.push(Effect::Fail(error));
