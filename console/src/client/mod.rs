@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 pub use paging::Paged;
-use reqwest::{RequestBuilder, Url};
+use reqwest::{ClientBuilder, RequestBuilder, Url};
 use serde::de::DeserializeOwned;
 use switchboard_shared::{
     Headers, Name, Secret,
@@ -19,13 +19,15 @@ use crate::sender::hook_address;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Longer than the server holds a poll.
 const SILENCE_TIMEOUT: Duration = Duration::from_secs(40);
+/// How soon a [`Client::watchful`] gives up on a peer that acknowledges nothing.
+const DEAD_AFTER: Duration = Duration::from_secs(10);
 
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum ClientError {
     #[error(transparent)]
     Refused(ApiError),
     #[error("Cannot reach {url}: {cause}. Check the address, and that the server is running.")]
-    Unreachable { url: String, cause: String },
+    Unreachable { url: String, cause: String, timed_out: bool },
     #[error("{url} answered {status}, but not as Switchboard does. Check the address.")]
     NotSwitchboard { url: String, status: u16 },
     #[error("The request cannot be made: {0}.")]
@@ -59,6 +61,17 @@ impl Client {
     pub fn new(url: &Url, token: Secret) -> Result<Self, ClientError> {
         let http = http_client(url)?;
         Ok(Self { http, url: url.as_str().trim_end_matches('/').to_owned(), token })
+    }
+
+    /// One that soon notices a link that dies without a word. Its probes are TCP's, and cost no request.
+    pub fn watchful(self) -> Result<Self, ClientError> {
+        let step = DEAD_AFTER / 5;
+        let http =
+            builder(&self.url).tcp_keepalive(2 * step).tcp_keepalive_interval(step).tcp_keepalive_retries(3);
+        // Here this overrides the count of probes, and also covers a request that is sent into a dead link.
+        #[cfg(target_os = "linux")]
+        let http = http.tcp_user_timeout(DEAD_AFTER);
+        Ok(Self { http: build(http)?, ..self })
     }
 
     pub fn url(&self) -> &str {
@@ -97,7 +110,7 @@ impl Client {
     async fn answer(&self, request: RequestBuilder) -> Result<Bytes, ClientError> {
         let unreachable = |error: reqwest::Error| match root_cause(&error) {
             cause if error.is_builder() => ClientError::Unsendable(cause),
-            cause => ClientError::Unreachable { url: self.url.clone(), cause },
+            cause => ClientError::Unreachable { url: self.url.clone(), cause, timed_out: error.is_timeout() },
         };
         let response = request.send().await.map_err(unreachable)?;
         let status = response.status();
@@ -120,17 +133,22 @@ impl Client {
 
 /// An HTTP client for `url`, which follows no redirect.
 pub fn http_client(url: &Url) -> Result<reqwest::Client, ClientError> {
+    build(builder(url.as_str()))
+}
+
+fn builder(url: &str) -> ClientBuilder {
     // It fails only if a provider is installed already.
     #[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds in seconds")]
     rustls::crypto::ring::default_provider().install_default().ok();
-    let mut http = reqwest::Client::builder()
+    let http = reqwest::Client::builder()
         .connect_timeout(CONNECT_TIMEOUT)
         .read_timeout(SILENCE_TIMEOUT)
         .redirect(reqwest::redirect::Policy::none());
-    if url.scheme() == "http" {
-        // Loading the system's certificates would be most of a command's run time.
-        http = http.tls_certs_only([]).no_proxy();
-    }
+    // Loading the system's certificates would be most of a command's run time.
+    if url.starts_with("http:") { http.tls_certs_only([]).no_proxy() } else { http }
+}
+
+fn build(http: ClientBuilder) -> Result<reqwest::Client, ClientError> {
     http.build().map_err(|error| ClientError::Unsendable(root_cause(&error)))
 }
 

@@ -29,6 +29,7 @@ const KEYS_PER_FRAME: usize = 64;
 
 /// Runs the console until the person quits.
 pub async fn run(client: Client, options: Options) -> anyhow::Result<()> {
+    let client = client.watchful()?;
     let look =
         Look { ascii: options.ascii, colour: env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()) };
     let mut terminate = signal(SignalKind::terminate())?;

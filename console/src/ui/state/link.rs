@@ -41,9 +41,10 @@ impl Clock {
     }
 
     /// Until when the data was current, given that the poll has just failed. One that is held would have
-    /// brought any change, unless it is late: then the link died without a word.
-    pub fn current_until(&self) -> Timestamp {
-        if self.now().since(self.heard_at) > POLL_HOLD + Self::LATENCY { self.heard_at } else { self.now() }
+    /// brought any change, unless it timed out or is late: then the link died without a word.
+    pub fn current_until(&self, timed_out: bool) -> Timestamp {
+        let is_late = self.now().since(self.heard_at) > POLL_HOLD + Self::LATENCY;
+        if timed_out || is_late { self.heard_at } else { self.now() }
     }
 
     pub fn set(&mut self, reading: Timestamp) {

@@ -60,6 +60,11 @@ fn after_a_silent_loss_the_data_is_as_old_as_the_last_answer() {
         console.drop_link();
         console.shows(age);
     }
+    let mut console = Console::busy();
+    console.wait(12);
+    let (url, cause) = (console.state.url.clone(), "Connection timed out".to_owned());
+    console.fail_poll(ClientError::Unreachable { url, cause, timed_out: true });
+    console.shows("is 12s old");
 }
 
 #[test]

@@ -123,6 +123,7 @@ impl Console {
         self.fail_poll(ClientError::Unreachable {
             url: self.state.url.clone(),
             cause: "Connection refused".to_owned(),
+            timed_out: false,
         });
     }
 

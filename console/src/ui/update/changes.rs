@@ -48,9 +48,10 @@ impl Step<'_> {
         if !may_pass {
             self.state.cursor = None;
         }
+        let timed_out = matches!(error, ClientError::Unreachable { timed_out: true, .. });
         let (since, failures) = match self.state.link {
             Link::Lost { since, failures, .. } => (since, failures + 1),
-            Link::Connecting | Link::Live => (self.state.clock.current_until(), 0),
+            Link::Connecting | Link::Live => (self.state.clock.current_until(timed_out), 0),
         };
         let delay = FIRST_RETRY.saturating_mul(2u32.saturating_pow(failures)).min(LONGEST_RETRY);
         let retry_at = self.state.now() + delay;
