@@ -177,6 +177,9 @@ pub fn obstacle(state: &State, action: Action) -> Option<&'static str> {
             !state.delivery_query.filter.status.is_some_and(DeliveryStatus::is_finished),
             "Only waiting and failed deliveries can be cancelled.",
         ),
+        (Erase, _) if state.marks() > 0 => {
+            Some("Events are erased one at a time. `esc` takes the marks off.")
+        }
         (Replay | Erase, _) | (Open | Copy | Mark, Place::On(Screen::Events)) => {
             unless(state.selected_event().is_some(), "No event is selected.")
         }

@@ -61,6 +61,14 @@ fn a_cancel_names_its_delivery_and_keeps_to_it() {
 }
 
 #[test]
+fn an_unmarked_event_is_not_erased_in_the_place_of_the_marked() {
+    let mut console = Console::busy();
+    console.press("3 x").shows("Events are erased one at a time.");
+    assert!(console.press("y").posts().is_empty());
+    assert!(console.press("\x1bxy").posts()[0].ends_with("/erase {}"));
+}
+
+#[test]
 fn a_job_shows_its_count_then_its_progress_and_its_end() {
     let mut console = Console::connected(fixture::many(2500, |age| age % 2 == 0), SMALL);
     console.press("2").slow = true;
