@@ -120,6 +120,15 @@ fn a_secret_shows_only_when_asked_for_and_only_while_selected() {
 }
 
 #[test]
+fn a_new_secret_is_shown_only_if_the_server_made_it() {
+    let mut console = Console::busy();
+    console.press("5K\n").shows(fixture::SECRET);
+    console.press("Kthe-tools-own\n").shows("The new secret is set.");
+    assert_eq!(console.posts()[1], r#"/sources/code/rotate {"secret":"the-tools-own"}"#);
+    assert!(!console.screen().contains(fixture::SECRET));
+}
+
+#[test]
 fn a_refused_address_stays_in_its_prompt() {
     let mut console = Console::busy();
     console.server.objection = Some(ErrorCode::InvalidConfig.because("Use https."));

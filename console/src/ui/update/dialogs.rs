@@ -2,7 +2,7 @@
 
 use crossterm::event::{Event, KeyEvent};
 use switchboard_shared::{
-    Name, Secret,
+    Name,
     api::{RotateSourceSecret, SetAddress},
     model::Done,
 };
@@ -101,11 +101,17 @@ impl Step<'_> {
                 self.ask(&SetAddress { name, url: text.into(), create }, Message::Submitted);
                 prompt.submitted = true;
             }
-            Field::SourceSecret(name) => {
+            Field::SourceSecret(name) if text.is_empty() => {
                 let node = Node::Source(name.clone());
-                let rotate =
-                    RotateSourceSecret { name, secret: (!text.is_empty()).then(|| Secret::from(text)) };
+                let rotate = RotateSourceSecret { name, secret: None };
                 self.ask(&rotate, |answer| Message::Secret(node, SecretUse::Announce, answer));
+                prompt.submitted = true;
+            }
+            // It was typed unseen, so it is not shown afterwards either.
+            Field::SourceSecret(name) => {
+                let done = Done { changed: true, message: "The new secret is set.".to_owned() };
+                let rotate = RotateSourceSecret { name, secret: Some(text.into()) };
+                self.ask(&rotate, |answer| Message::Submitted(answer.map(|_| done)));
                 prompt.submitted = true;
             }
         }
@@ -117,9 +123,9 @@ impl Step<'_> {
             && answer.is_ok()
         {
             self.state.destination = Some(name.clone());
-            self.state.revealed = None;
         }
         if let Some(done) = self.settle_prompt(answer) {
+            self.state.revealed = None;
             self.report(Ok(done));
         }
     }
