@@ -222,6 +222,10 @@ pub fn obstacle(state: &State, action: Action) -> Option<&'static str> {
             state.overview.as_ref().is_some_and(|overview| !overview.jobs.is_empty()),
             "No job is running.",
         ),
+        (Copy, _) => unless(
+            state.topic().is_some_and(|topic| state.document(topic).is_some()),
+            "There is nothing to copy yet.",
+        ),
         (Find { .. }, _) => unless(
             state.readers.last().is_some_and(|(_, at)| !at.search.is_empty()),
             "Press `/` to search first.",

@@ -38,6 +38,14 @@ fn moving_skips_what_is_folded() {
 }
 
 #[test]
+fn a_page_that_is_still_loading_leaves_the_clipboard_alone() {
+    let mut console = Console::busy();
+    console.press("3").slow = true;
+    console.press("\ny").shows("There is nothing to copy yet.");
+    assert!(console.effects.is_empty());
+}
+
+#[test]
 fn bodies_that_are_not_json_are_shown_as_they_are() {
     reading("<order id=\"1\"/>").shows("<order id=\"1\"/>");
     reading("{\"cut\": ").shows("{\"cut\":");
