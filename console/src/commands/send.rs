@@ -9,10 +9,16 @@ use std::{
 use anyhow::{Context, Result};
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
-use switchboard_shared::{Headers, Name, api::GetEvent, limits::BODY_BYTES, signature::Scheme};
+use switchboard_shared::{
+    Headers, Name,
+    api::{ErrorCode, GetEvent},
+    limits::BODY_BYTES,
+    signature::Scheme,
+};
 
 use super::{filters::not_blank, session::Session};
 use crate::{
+    client::ClientError,
     exit::Exit,
     output::{self, Consent},
     sender::{self, Receipt, Sample, Sender, Signature},
@@ -108,9 +114,15 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
         let (stored, repeats) = (text::count(stored, "event"), text::count(repeats, "repeat"));
         output::line(format_args!("{stored} stored, {repeats}, {} refused", text::number(refused)));
     }
-    refusal.map_or(Ok(()), |error| {
-        Err(Exit::Failed.because(format!("Not accepted. {error} `switchboard refusals list` has the cause.")))
-    })
+    match refusal {
+        None => Ok(()),
+        // The server could not store it, and lists no refusal for that.
+        Some(error) if error.code == ErrorCode::Unavailable => Err(ClientError::Refused(error).into()),
+        Some(error) => {
+            Err(Exit::Failed
+                .because(format!("Not accepted. {error} `switchboard refusals list` has the cause.")))
+        }
+    }
 }
 
 impl Args {

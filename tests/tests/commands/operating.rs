@@ -1,5 +1,6 @@
 use std::time::Duration;
 
+use rand::{Rng, SeedableRng, rngs::StdRng};
 use serde_json::json;
 use switchboard_shared::model::Mode;
 use switchboard_tests::*;
@@ -115,5 +116,18 @@ fn a_new_destination_is_tested_and_rotated() {
         receiver.answer(Reply::status(500));
         assert_fails(cli(&server, "destinations test erp").await, 1, "has not arrived");
         assert_has(&cli(&server, "destinations show erp").await.success(), "patient");
+    });
+}
+
+#[test]
+fn send_tells_a_full_disk_from_a_refusal() {
+    run(async {
+        let server = Server::start(Settings { file_size_limit: Some(2 << 20), ..Host::Local.into() }).await;
+        let mut noise = vec![0; 3 << 20];
+        StdRng::seed_from_u64(1).fill_bytes(&mut noise);
+        server.home.write("large", noise);
+        let ran = cli(&server, "send code --file large --type push").await;
+        assert_has(&ran.stdout, "503");
+        assert_eq!((ran.code, ran.stderr.contains("refusals list")), (Some(3), false), "{ran:?}");
     });
 }
