@@ -2,11 +2,10 @@
 
 use std::str::FromStr;
 
-use chrono::{Local, NaiveDate, NaiveDateTime, NaiveTime};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use strum::VariantNames;
 use switchboard_shared::{
-    Name, Period, Timestamp,
+    Name, Timestamp,
     model::{DeliveryFilter, DeliveryStatus, EventFilter, Order},
 };
 
@@ -112,37 +111,8 @@ pub fn not_blank(text: &str) -> Result<String, &'static str> {
 }
 
 pub fn parse_time(typed: &str) -> Result<Timestamp, &'static str> {
-    let typed = typed.trim();
-    let ago = || Some(text::now() - typed.trim_end_matches("ago").parse::<Period>().ok()?.0);
-    typed.parse().ok().or_else(|| local_time(typed)).or_else(ago).ok_or(
+    text::parse_time(typed, text::now()).ok_or(
         "write how long ago, such as 2h; a local time, such as 2027-01-02 or \"2027-01-02 14:00\"; or \
          2027-01-02T14:00:00Z",
     )
-}
-
-fn local_time(typed: &str) -> Option<Timestamp> {
-    let typed = typed.replace('T', " ");
-    let with_time = |format| NaiveDateTime::parse_from_str(&typed, format).ok();
-    let time = with_time("%Y-%m-%d %H:%M:%S")
-        .or_else(|| with_time("%Y-%m-%d %H:%M"))
-        .or_else(|| Some(typed.parse::<NaiveDate>().ok()?.and_time(NaiveTime::MIN)))?;
-    Some(Timestamp::from_millis(time.and_local_timezone(Local).earliest()?.timestamp_millis()))
-}
-
-#[cfg(test)]
-mod tests {
-    use std::time::Duration;
-
-    use super::*;
-
-    #[test]
-    fn times_are_read_as_they_are_shown() {
-        let shown = |typed| text::date_and_time(parse_time(typed).unwrap());
-        assert_eq!(shown("2027-01-02 14:02:11"), "2027-01-02 14:02:11");
-        assert_eq!(shown("2027-01-02T14:02"), "2027-01-02 14:02:00");
-        assert_eq!(shown("2027-01-02"), "2027-01-02 00:00:00");
-        assert_eq!(parse_time("1970-01-01T01:00:01+01:00"), Ok(Timestamp::from_seconds(1)));
-        assert!(parse_time("2h ago").unwrap() <= text::now() - Duration::from_secs(7200));
-        assert!(parse_time("01/02/2027").is_err());
-    }
 }

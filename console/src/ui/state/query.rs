@@ -1,10 +1,12 @@
 //! What is typed after `/`: words to look for, and terms such as `to:crm`.
 
 use switchboard_shared::{
-    Name, ParseError, Period, Timestamp,
+    Name, ParseError, Timestamp,
     config::fits,
     model::{Delivery, DeliveryFilter, EventFilter},
 };
+
+use crate::text::parse_time;
 
 pub const DELIVERY_TERMS: &str = "words, status:failed to:crm from:shop type:orders/* since:2h until:10m";
 pub const EVENT_TERMS: &str = "words in the body, from:shop type:orders/* id:evt_1 since:2h until:10m";
@@ -48,9 +50,9 @@ pub fn events(text: &str, now: Timestamp) -> Result<Query<EventFilter>, String> 
     Ok(Query { text: text.trim().to_owned(), filter })
 }
 
-/// A time, or how long ago.
-fn time(text: &str, now: Timestamp) -> Result<Timestamp, String> {
-    text.parse().or_else(|_| text.parse().map(|ago: Period| now - ago.0)).map_err(sentence)
+fn time(typed: &str, now: Timestamp) -> Result<Timestamp, String> {
+    parse_time(typed, now)
+        .ok_or_else(|| format!("`{typed}` is not a time such as 2h, 2027-01-02 or 2027-01-02T14:00"))
 }
 
 fn sentence(error: ParseError) -> String {
