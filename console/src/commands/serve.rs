@@ -21,8 +21,8 @@ use crate::{
 
 #[derive(clap::Args)]
 #[command(after_help = "\
-The admin token is SWITCHBOARD_TOKEN. Without it, one is made and stored in the data folder, where commands on \
-this machine find it. SWITCHBOARD_READ_TOKEN adds a read-only token.
+The admin token is SWITCHBOARD_TOKEN. Without it, one is made and stored in the data folder, and your commands on \
+this machine find it by themselves. SWITCHBOARD_READ_TOKEN adds a read-only token.
 
 Examples:
   switchboard serve
@@ -59,7 +59,7 @@ pub async fn run(args: Args) -> Result<()> {
         .init();
     let data = std::path::absolute(args.data.map_or_else(files::data_folder, Ok)?)?;
     let token = variable(TOKEN_VARIABLE).map(Secret::from);
-    let token_in = token.is_none().then(|| data.clone());
+    let makes_token = token.is_none();
     let server = Server::start(Options {
         listen: args.listen,
         data: data.clone(),
@@ -70,11 +70,12 @@ pub async fn run(args: Args) -> Result<()> {
     })
     .await?;
 
-    let note = Note { url: local::url_of(server.address()), token_in };
+    let note =
+        Note { url: local::url_of(server.address()), token: makes_token.then(|| server.token().clone()) };
     let announcement = local::announce(&note);
     let is_default = announcement.is_ok() && local::running().len() == 1 && !names_another_server();
     let flag = if is_default { String::new() } else { format!(" --url {}", note.url) };
-    let token = if note.token_in.is_some() { "stored in the data folder" } else { TOKEN_VARIABLE };
+    let token = if makes_token { "stored in the data folder" } else { TOKEN_VARIABLE };
     output::fields([
         ("Listening", format!("http://{}", server.address())),
         ("Data", data.display().to_string()),

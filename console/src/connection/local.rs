@@ -1,7 +1,7 @@
 //! How commands find a `switchboard serve` on this machine.
 //!
-//! Each server keeps a note in the user's state folder, and a lock on it. The lock goes with the process,
-//! so a token is never sent to a port that a dead server left behind.
+//! Each server keeps a private note in the user's state folder, and a lock on it. The lock goes with the
+//! process, so a token is never sent to a port that a dead server left behind.
 
 use std::{
     fs::{self, File},
@@ -26,8 +26,8 @@ pub const DEFAULT_ADDRESS: &str = "127.0.0.1:8787";
 #[derive(Serialize, Deserialize)]
 pub struct Note {
     pub url: String,
-    /// The data folder, if the server uses the token stored there.
-    pub token_in: Option<PathBuf>,
+    /// The token that the server made for itself. One from the environment is never written down.
+    pub token: Option<Secret>,
 }
 
 fn folder() -> Result<PathBuf> {
@@ -92,6 +92,5 @@ pub fn token_for(url: &Url) -> Option<Secret> {
     if url.host_str() == Some("localhost") {
         url.set_ip_host(Ipv4Addr::LOCALHOST.into()).ok()?;
     }
-    let note = running().into_iter().find(|note| note.url.parse().as_ref() == Ok(&url))?;
-    switchboard_local::stored_token(&note.token_in?)
+    running().into_iter().find(|note| note.url.parse().as_ref() == Ok(&url))?.token
 }

@@ -24,6 +24,9 @@ fn commands_find_the_server_on_this_machine() {
         assert_fails(bare(&home, "status").await, 3, "switchboard serve");
         let (mut first, first_url) = serve(&home, "first").await;
         assert_has(&bare(&home, "status").await.success(), &first_url);
+        let note =
+            fs::read_dir(home.path().join(".local/state/switchboard/running")).unwrap().next().unwrap();
+        assert_eq!(note.unwrap().metadata().unwrap().permissions().mode() & 0o777, 0o600);
 
         let (mut second, second_url) = serve(&home, "second").await;
         assert_fails(bare(&home, "status").await, 2, "Several servers");
