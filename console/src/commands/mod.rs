@@ -18,20 +18,12 @@ mod session;
 mod sources;
 mod status;
 
-use std::io::{self, IsTerminal};
-
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 use session::{Paging, Session};
 use switchboard_shared::api::{GetMetrics, GetOpenApi, ListActions};
 
-use crate::{
-    client::Client,
-    connection::Connection,
-    demo, exit,
-    output::{self, Format},
-    ui,
-};
+use crate::{connection::Connection, demo, exit, output::Format, ui};
 
 /// A webhook gateway. With no command, it opens the console.
 #[derive(Parser)]
@@ -41,7 +33,7 @@ pub struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
     #[command(flatten)]
-    screen: Screen,
+    drawing: ui::Options,
     #[command(flatten)]
     format: Format,
     #[command(flatten)]
@@ -129,32 +121,14 @@ enum Remote {
     Import(archive::import::Args),
 }
 
-/// How the console is drawn.
-#[derive(Debug, Clone, Copy, clap::Args)]
-pub struct Screen {
-    /// Draw the console with ASCII characters only
-    #[arg(long, env = "SWITCHBOARD_ASCII", value_parser = clap::builder::FalseyValueParser::new())]
-    ascii: bool,
-}
-
-impl Screen {
-    pub fn is_available() -> bool {
-        io::stdin().is_terminal() && output::is_terminal()
-    }
-
-    pub async fn open(self, client: Client, demo: bool) -> Result<()> {
-        ui::run(client, ui::Options { demo, ascii: self.ascii }).await
-    }
-}
-
 impl Cli {
     pub async fn run(self) -> Result<()> {
-        let Self { command, screen, format, connection } = self;
+        let Self { command, drawing, format, connection } = self;
         let session = || connection.client().map(|client| Session { client, format });
         match command {
-            None if Screen::is_available() && !format.json => screen.open(connection.client()?, false).await,
+            None if ui::is_available() && !format.json => ui::run(connection.client()?, drawing).await,
             None => status::run(&session()?, status::Args::default()).await,
-            Some(Command::Demo(args)) => demo::run(&connection, format, args).await,
+            Some(Command::Demo(args)) => demo::run(&connection, format, drawing, args).await,
             Some(Command::Serve(args)) => serve::run(args).await,
             Some(Command::Login(args)) => login::login(&connection, format, args).await,
             Some(Command::Logout(args)) => login::logout(&connection, format, args),

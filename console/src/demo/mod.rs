@@ -13,11 +13,10 @@ use switches::Switches;
 
 use crate::{
     client::Client,
-    commands::Screen,
     connection::{Connection, local},
     exit::Exit,
     output::{self, Format},
-    sender, signals,
+    sender, signals, ui,
 };
 
 #[derive(clap::Args)]
@@ -37,7 +36,7 @@ pub struct Args {
     #[arg(short, long)]
     yes: bool,
     #[command(flatten)]
-    screen: Screen,
+    drawing: ui::Options,
 }
 
 /// Whose server the demo runs on.
@@ -47,7 +46,14 @@ enum Venue {
     Borrowed,
 }
 
-pub async fn run(connection: &Connection, format: Format, args: Args) -> Result<()> {
+/// `drawing` is what stood before the command's name.
+pub async fn run(
+    connection: &Connection,
+    format: Format,
+    drawing: ui::Options,
+    mut args: Args,
+) -> Result<()> {
+    args.drawing.ascii |= drawing.ascii;
     let stop = signals::stop_requested()?;
     let play = async |client: &Client, venue| {
         tokio::select! {
@@ -88,11 +94,11 @@ pub async fn run(connection: &Connection, format: Format, args: Args) -> Result<
 }
 
 async fn perform(client: &Client, venue: Venue, format: Format, args: &Args) -> Result<()> {
-    if args.headless || format.json || !Screen::is_available() {
+    if args.headless || format.json || !ui::is_available() {
         return story::tell(client, venue, format).await;
     }
     let _senders = traffic::start(client).await?;
-    args.screen.open(client.clone(), true).await
+    ui::run(client.clone(), ui::Options { demo: true, ..args.drawing }).await
 }
 
 /// The built-in source counts too: the demo's failures raise alerts.

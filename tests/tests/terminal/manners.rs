@@ -87,6 +87,14 @@ fn no_color_and_ascii_hold_for_every_byte() {
 }
 
 #[test]
+fn the_demo_takes_ascii_before_or_after_its_name() {
+    for args in [["--ascii", "demo"], ["demo", "--ascii"]] {
+        let home = Home::default();
+        assert!(Console::connected(&home.switchboard(&args)).written().is_ascii());
+    }
+}
+
+#[test]
 fn a_wrong_token_gets_a_sentence_at_the_shell() {
     run(async {
         let server = Server::start(Host::Local).await;
