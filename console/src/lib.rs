@@ -8,10 +8,10 @@ mod demo;
 mod exit;
 mod files;
 mod output;
-pub mod payload;
+mod payload;
 pub mod sender;
 mod signals;
-pub mod text;
+mod text;
 pub mod ui;
 
 use std::process::ExitCode;

@@ -14,8 +14,6 @@ use switchboard_shared::{
     archive::Imported,
 };
 
-use crate::sender::hook_address;
-
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Longer than the server holds a poll.
 const SILENCE_TIMEOUT: Duration = Duration::from_secs(40);
@@ -129,6 +127,11 @@ impl Client {
     fn stranger(&self, status: u16) -> ClientError {
         ClientError::NotSwitchboard { url: self.url.clone(), status }
     }
+}
+
+/// Where a source's tool posts to.
+pub fn hook_address(server_url: &str, source: &Name) -> String {
+    format!("{server_url}/hooks/{source}")
 }
 
 /// An HTTP client for `url`, which follows no redirect.

@@ -12,6 +12,7 @@ use switchboard_shared::{
 
 use super::session::{Session, source_in};
 use crate::{
+    client::hook_address,
     exit::Exit,
     output::{self, Table},
     sender, text,
@@ -139,7 +140,7 @@ fn show(session: &Session, overview: &Overview, source: &SourceStatus) {
     output::fields([
         ("Source", name.to_string()),
         ("Scheme", source.scheme.map_or("built in: the server's own alerts", sender::tool_name).to_owned()),
-        ("Address", if_signed(sender::hook_address(session.client.url(), name))),
+        ("Address", if_signed(hook_address(session.client.url(), name))),
         (
             "Secret",
             if_signed(format!(

@@ -5,7 +5,7 @@ mod setup;
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
-pub use setup::{hook_address, list_addresses, real_addresses, tool_name, where_to_paste};
+pub use setup::{list_addresses, real_addresses, tool_name, where_to_paste};
 use switchboard_shared::{
     EventId, Headers, Name, Secret, Timestamp,
     api::{ApiError, ErrorCode, GetConfig, RevealSource},

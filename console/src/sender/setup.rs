@@ -8,11 +8,6 @@ use switchboard_shared::{
 
 use crate::text;
 
-/// The address to paste into the tool.
-pub fn hook_address(server_url: &str, source: &Name) -> String {
-    format!("{server_url}/hooks/{source}")
-}
-
 pub fn tool_name(scheme: Scheme) -> &'static str {
     match scheme {
         Scheme::Shopify => "Shopify",

@@ -10,7 +10,8 @@ use switchboard_shared::{
 
 use super::Step;
 use crate::{
-    sender, text,
+    client::hook_address,
+    text,
     ui::{
         effect::Request,
         message::{Answer, Message},
@@ -60,7 +61,7 @@ impl Step<'_> {
                 .state
                 .selected_source()
                 .iter()
-                .map(|each| sender::hook_address(&self.state.url, &each.name))
+                .map(|each| hook_address(&self.state.url, &each.name))
                 .collect(),
         };
         let what = if let [one] = &texts[..] { one.clone() } else { text::count(texts.len() as u64, "id") };

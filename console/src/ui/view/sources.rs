@@ -10,6 +10,7 @@ use super::{
     table::{self, Column, ListPanel, Marker},
 };
 use crate::{
+    client::hook_address,
     sender, text,
     ui::{layout, state::State},
 };
@@ -46,7 +47,7 @@ fn draw_settings(
     let inside = padded(parts::panel(buffer, settings, text::title(&source.name), tool(source)));
     let mut facts = Facts::new(inside);
     if source.scheme.is_some() {
-        facts.text("Address", &sender::hook_address(&state.url, &source.name), ACCENT);
+        facts.text("Address", &hook_address(&state.url, &source.name), ACCENT);
         secrets(&mut facts, state);
     }
     if source.has_previous_secret {
