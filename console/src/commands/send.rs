@@ -79,7 +79,7 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
         (_, true) => Signature::Old,
         _ => Signature::Right,
     };
-    let real = sender::real_addresses(&session.overview().await?, &args.source);
+    let real = sender::real_addresses(&session.overview().await?, std::slice::from_ref(&args.source));
     if signature == Signature::Right && !real.is_empty() {
         args.consent.to(&format!("send what could reach {}", sender::list_addresses(&real)))?;
     }

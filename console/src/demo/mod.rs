@@ -8,7 +8,7 @@ mod traffic;
 
 use anyhow::Result;
 use switchboard_local::{Options, Server};
-use switchboard_shared::{Name, api::GetOverview, model::Overview};
+use switchboard_shared::{api::GetOverview, model::Overview};
 use switches::Switches;
 
 use crate::{
@@ -103,10 +103,8 @@ async fn perform(client: &Client, venue: Venue, format: Format, args: &Args) -> 
 
 /// The built-in source counts too: the demo's failures raise alerts.
 fn require_no_real_address(overview: &Overview) -> Result<()> {
-    let mut real: Vec<(Name, String)> =
-        overview.sources.iter().flat_map(|source| sender::real_addresses(overview, &source.name)).collect();
-    real.sort();
-    real.dedup();
+    let sources: Vec<_> = overview.sources.iter().map(|source| source.name.clone()).collect();
+    let real = sender::real_addresses(overview, &sources);
     if real.is_empty() {
         return Ok(());
     }

@@ -1,5 +1,7 @@
 //! What a person needs to know to connect a tool, or before sending in its name.
 
+use std::collections::BTreeSet;
+
 use switchboard_shared::{
     Name,
     model::{Overview, Target},
@@ -47,14 +49,14 @@ pub fn where_to_paste(scheme: Scheme) -> &'static str {
     }
 }
 
-/// The destinations outside the server that events of `source` could reach, with their addresses.
+/// The destinations outside the server that events of `sources` could reach, with their addresses.
 ///
 /// It ignores the routes' types and filters, so it errs towards naming one.
-pub fn real_addresses(overview: &Overview, source: &Name) -> Vec<(Name, String)> {
-    let is_routed = |name: &Name| {
-        overview.routes.iter().any(|route| route.source.includes(source) && route.to.contains(name))
-    };
-    let destinations = overview.destinations.iter().filter(|destination| is_routed(&destination.name));
+pub fn real_addresses(overview: &Overview, sources: &[Name]) -> Vec<(Name, String)> {
+    let routes =
+        overview.routes.iter().filter(|route| sources.iter().any(|name| route.source.includes(name)));
+    let routed: BTreeSet<_> = routes.flat_map(|route| &route.to).collect();
+    let destinations = overview.destinations.iter().filter(|destination| routed.contains(&destination.name));
     destinations
         .filter_map(|destination| match &destination.target {
             Target::Address { url, .. } => Some((destination.name.clone(), text::clean(url).into_owned())),

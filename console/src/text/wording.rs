@@ -83,9 +83,13 @@ pub fn answer(tried: &Try) -> String {
     format!("{}{separator}{said}", verdict(tried))
 }
 
+pub fn ended_at(tried: &Try) -> Timestamp {
+    tried.started_at + Duration::from_millis(tried.took_ms.into())
+}
+
 /// The pause between a try's end and the next try, if there is one.
 pub fn pause_after(tried: &Try) -> Option<Duration> {
-    Some(tried.next_at?.since(tried.started_at + Duration::from_millis(tried.took_ms.into())))
+    Some(tried.next_at?.since(ended_at(tried)))
 }
 
 /// Deliveries by status, without the zeros: `2 delivered, 1 failed`.

@@ -1,13 +1,12 @@
 //! The loop that feeds the state with keys, answers and time, and carries out its effects.
 
-use std::{collections::VecDeque, env, io, time::Instant};
+use std::{collections::VecDeque, env, io, pin::pin, time::Instant};
 
 use anyhow::Context;
 use crossterm::event::{Event, EventStream, KeyEventKind};
 use futures_util::StreamExt;
 use ratatui::layout::Size;
 use tokio::{
-    signal::unix::{SignalKind, signal},
     task::{JoinError, JoinSet, spawn_blocking},
     time::sleep,
 };
@@ -22,7 +21,7 @@ use super::{
     update::update,
     view::{self, Look},
 };
-use crate::client::Client;
+use crate::{client::Client, signals};
 
 /// Keys that have piled up share a frame, so a slow terminal never falls behind a held key.
 const KEYS_PER_FRAME: usize = 64;
@@ -32,9 +31,7 @@ pub async fn run(client: Client, options: Options) -> anyhow::Result<()> {
     let client = client.watchful()?;
     let look =
         Look { ascii: options.ascii, colour: env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()) };
-    let mut terminate = signal(SignalKind::terminate())?;
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    let mut hangup = signal(SignalKind::hangup())?;
+    let mut stop = pin!(signals::stop_requested()?);
     let mut terminal = Terminal::open().context("Cannot set up the terminal")?;
     let mut input = EventStream::new().ready_chunks(KEYS_PER_FRAME);
     let mut tasks = JoinSet::new();
@@ -63,9 +60,7 @@ pub async fn run(client: Client, options: Options) -> anyhow::Result<()> {
         terminal.draw(|frame| view::draw(frame, &state, look))?;
         tokio::select! {
             biased;
-            _ = terminate.recv() => return Ok(()),
-            _ = interrupt.recv() => return Ok(()),
-            _ = hangup.recv() => return Ok(()),
+            () = &mut stop => return Ok(()),
             events = input.next() => {
                 let Some(events) = events else { return Ok(()) };
                 for event in events {

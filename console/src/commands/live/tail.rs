@@ -18,7 +18,7 @@ use crate::{
         session::Session,
     },
     output::{self, Cell, Format, Tone, cells},
-    text,
+    text::{self, ended_at},
 };
 
 /// How long a printed try is remembered. A poll tells of a try's end well within this.
@@ -85,10 +85,6 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
         printed.forget_before(changes.overview.now - MEMORY);
     }
     Ok(())
-}
-
-fn ended_at(tried: &Try) -> Timestamp {
-    tried.started_at + Duration::from_millis(tried.took_ms.into())
 }
 
 impl Printed {

@@ -147,12 +147,8 @@ impl Step<'_> {
 
     pub(super) fn send(&mut self, sending: Sending) {
         let sources = self.senders(sending);
-        let overview = self.state.overview.iter();
-        let mut reached: Vec<_> = overview
-            .flat_map(|overview| sources.iter().flat_map(|name| sender::real_addresses(overview, name)))
-            .collect();
-        reached.sort();
-        reached.dedup();
+        let Some(overview) = &self.state.overview else { return };
+        let reached = sender::real_addresses(overview, &sources);
         if let Some(tour) = &mut self.state.tour {
             tour.notice_sending(sending);
         }
