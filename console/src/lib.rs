@@ -9,6 +9,7 @@ mod exit;
 mod files;
 mod output;
 mod payload;
+mod scope;
 pub mod sender;
 mod signals;
 mod text;

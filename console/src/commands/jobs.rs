@@ -6,14 +6,14 @@ use anyhow::Result;
 use switchboard_shared::{
     JobId,
     api::{GetJob, ListJobs, StartJob, StopJob},
-    model::{DeliveryFilter, DeliveryStatus, Job, JobState, Task},
+    model::{DeliveryStatus, Job, JobState, Task},
 };
 
 use super::session::{Paging, Patience, Session, destination_in, source_in};
 use crate::{
     exit::Exit,
     output::{self, Consent},
-    signals, text,
+    scope, signals, text,
 };
 
 #[derive(clap::Subcommand)]
@@ -73,8 +73,8 @@ async fn only_running(session: &Session) -> Result<JobId> {
 }
 
 pub async fn start(session: &Session, task: Task, bulk: Bulk) -> Result<()> {
-    let (expected, noun) = count(session, &task).await?;
-    let found = format!("Found {} on {}", text::count(expected, noun), session.client.url());
+    let expected = count(session, &task).await?;
+    let found = format!("Found {} on {}", text::count(expected, scope::noun(&task)), session.client.url());
     if expected == 0 {
         output::remark(format_args!("{found}, so there is nothing to do."));
         return Ok(());
@@ -92,37 +92,31 @@ pub async fn start(session: &Session, task: Task, bulk: Bulk) -> Result<()> {
     follow(session, job).await
 }
 
-/// How many things a task would go through, and what they are.
-async fn count(session: &Session, task: &Task) -> Result<(u64, &'static str)> {
-    let deliveries = async |filter: &DeliveryFilter, by_default: &[DeliveryStatus]| {
-        let mut total = 0;
-        for &status in if filter.status.is_some() { filter.status.as_slice() } else { by_default } {
-            let filter = DeliveryFilter { status: Some(status), ..filter.clone() };
-            total += session.client.count_deliveries(&filter).await?;
-        }
-        Ok((total, "delivery"))
-    };
+/// How many things a task would go through.
+async fn count(session: &Session, task: &Task) -> Result<u64> {
     match task {
-        Task::Resend { filter } => deliveries(filter, &[DeliveryStatus::Failed]).await,
         Task::Cancel { filter } if filter.status.is_some_and(DeliveryStatus::is_finished) => {
             Err(Exit::Usage.because("Only waiting and failed deliveries can be cancelled."))
         }
-        Task::Cancel { filter } => {
-            deliveries(filter, &[DeliveryStatus::Waiting, DeliveryStatus::Failed]).await
+        Task::Resend { .. } | Task::Cancel { .. } => {
+            let mut total = 0;
+            for filter in scope::delivery_filters(task) {
+                total += session.client.count_deliveries(&filter).await?;
+            }
+            Ok(total)
         }
         Task::Replay { filter, to } => {
             if let Some(name) = to {
                 destination_in(&session.overview().await?, name)?;
             }
-            Ok((session.client.count_events(filter).await?, "event"))
+            Ok(session.client.count_events(filter).await?)
         }
         Task::Recheck { source } => {
             let overview = session.overview().await?;
-            let kept = match source {
-                Some(name) => source_in(&overview, name)?.recheckable,
-                None => overview.sources.iter().map(|source| source.recheckable).sum(),
-            };
-            Ok((kept, "kept refusal"))
+            if let Some(name) = source {
+                source_in(&overview, name)?;
+            }
+            Ok(scope::recheckable(&overview.sources, source.as_ref()))
         }
     }
 }

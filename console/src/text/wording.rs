@@ -12,6 +12,7 @@ use switchboard_shared::{
 };
 
 use super::{clean, count, date_and_time, duration, number};
+use crate::scope;
 
 const ACRONYMS: [&str; 9] = ["api", "ci", "cms", "crm", "db", "erp", "hr", "pos", "sms"];
 
@@ -136,11 +137,12 @@ pub fn task(task: &Task) -> String {
 
 /// How far a job has come: `120 of 5,000 seen, 118 resent`.
 pub fn progress(job: &Job) -> String {
-    let (noun, done) = match job.task {
-        Task::Resend { .. } => ("delivery", "resent"),
-        Task::Cancel { .. } => ("delivery", "cancelled"),
-        Task::Replay { .. } => ("event", "replayed"),
-        Task::Recheck { .. } => ("refusal", "admitted"),
+    let noun = scope::noun(&job.task);
+    let done = match job.task {
+        Task::Resend { .. } => "resent",
+        Task::Cancel { .. } => "cancelled",
+        Task::Replay { .. } => "replayed",
+        Task::Recheck { .. } => "admitted",
     };
     let seen = match job.expected {
         Some(expected) if expected > job.seen => format!("{} of {}", number(job.seen), count(expected, noun)),

@@ -2,12 +2,12 @@
 
 use switchboard_shared::{
     api::{CountDeliveries, CountEvents, GetJob, StartJob, StopJob},
-    model::{Count, DeliveryFilter, DeliveryStatus, Job, JobState, Task},
+    model::{Count, DeliveryFilter, Job, JobState, Task},
 };
 
 use super::Step;
 use crate::{
-    text,
+    scope, text,
     ui::{
         effect::Request,
         message::{Answer, Message},
@@ -38,22 +38,11 @@ impl Step<'_> {
 
     /// Opens the question, and starts counting what the task would take.
     pub(super) fn propose(&mut self, task: Task) {
-        use DeliveryStatus::{Failed, Waiting};
-        let by_status = |filter: &DeliveryFilter, defaults: &[DeliveryStatus]| -> Vec<DeliveryFilter> {
-            let statuses = filter.status.as_ref().map_or(defaults, std::slice::from_ref);
-            statuses.iter().map(|&status| DeliveryFilter { status: Some(status), ..filter.clone() }).collect()
+        let uncounted = scope::delivery_filters(&task);
+        let (counted, complete) = match &task {
+            Task::Recheck { source } => (scope::recheckable(self.state.sources(), source.as_ref()), true),
+            _ => (0, false),
         };
-        let (uncounted, counted) = match &task {
-            Task::Resend { filter } => (by_status(filter, &[Failed]), 0),
-            Task::Cancel { filter } => (by_status(filter, &[Failed, Waiting]), 0),
-            Task::Replay { .. } => (Vec::new(), 0),
-            Task::Recheck { source } => {
-                let sources = self.state.sources().iter();
-                let chosen = sources.filter(|each| source.as_ref().is_none_or(|name| *name == each.name));
-                (Vec::new(), chosen.map(|source| source.recheckable).sum())
-            }
-        };
-        let complete = matches!(task, Task::Recheck { .. });
         self.state.dialog = Some(Dialog::Bulk(Bulk { task, counted, uncounted, complete }));
         self.state.count += 1;
         self.count_from(None);

@@ -13,7 +13,7 @@ use super::{
     parts::{self, Text, joined, keyed, line, padded, paragraph},
 };
 use crate::{
-    text,
+    scope, text,
     ui::{
         layout,
         state::{Bulk, Dialog, Field, Prompt, Replay, Screen, State, query},
@@ -55,17 +55,13 @@ fn draw_box(buffer: &mut Buffer, body: Rect, title: String, lines: Vec<Text>) ->
 }
 
 fn bulk_question(bulk: &Bulk, state: &State, width: u16) -> (String, Vec<Text>) {
-    let (verb, noun, note) = match bulk.task {
-        Task::Resend { .. } => {
-            ("Resend", "delivery", "Each gets a fresh schedule, under the same idempotency key.")
-        }
-        Task::Cancel { .. } => ("Cancel", "delivery", "They stay in the list, and can be resent later."),
-        Task::Replay { .. } => ("Replay", "event", "The deliveries are new, with new idempotency keys."),
-        Task::Recheck { .. } => {
-            ("Re-check", "refusal", "Those that pass with today's secrets become events.")
-        }
+    let (verb, note) = match bulk.task {
+        Task::Resend { .. } => ("Resend", "Each gets a fresh schedule, under the same idempotency key."),
+        Task::Cancel { .. } => ("Cancel", "They stay in the list, and can be resent later."),
+        Task::Replay { .. } => ("Replay", "The deliveries are new, with new idempotency keys."),
+        Task::Recheck { .. } => ("Re-check", "Those that pass with today's secrets become events."),
     };
-    let counted = text::count(bulk.counted, noun);
+    let counted = text::count(bulk.counted, scope::noun(&bulk.task));
     let (count, answers) = match bulk.complete {
         true => (line(format!("{verb} {counted}?"), STRONG), YES_OR_NO),
         false => {
@@ -73,9 +69,9 @@ fn bulk_question(bulk: &Bulk, state: &State, width: u16) -> (String, Vec<Text>) 
             (joined([deliveries::spinner(state.now()).into(), counting], " "), "`n` no")
         }
     };
-    let scope = paragraph(&format!("This will {}. {note}", text::task(&bulk.task)), width, PLAIN);
+    let extent = paragraph(&format!("This will {}. {note}", text::task(&bulk.task)), width, PLAIN);
     let lines =
-        [count, Text::default()].into_iter().chain(scope).chain([Text::default(), keyed(answers, PLAIN)]);
+        [count, Text::default()].into_iter().chain(extent).chain([Text::default(), keyed(answers, PLAIN)]);
     (format!("{verb} all"), lines.collect())
 }
 
