@@ -16,8 +16,8 @@ use tokio::time::{Instant, sleep};
 
 use super::{
     filters::one_of,
+    secrets::{NewSecret, WhichSecret},
     session::{Paging, Session, destination_in},
-    sources::{NewSecret, WhichSecret},
 };
 use crate::{
     client::Client,

@@ -12,6 +12,7 @@ mod login;
 mod manual;
 mod refusals;
 mod rows;
+mod secrets;
 mod send;
 mod serve;
 mod session;

@@ -4,16 +4,18 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 use switchboard_shared::{
-    Name, Secret,
+    Name,
     api::{RetireSourceSecret, RevealSource, RotateSourceSecret},
-    model::{Done, Overview, Revealed, SourceStatus},
+    model::{Overview, SourceStatus},
     signature::Scheme,
 };
 
-use super::session::{Session, source_in};
+use super::{
+    secrets::{NewSecret, WhichSecret},
+    session::{Session, source_in},
+};
 use crate::{
     client::hook_address,
-    exit::Exit,
     output::{self, Table},
     sender, text,
 };
@@ -45,45 +47,6 @@ pub enum Command {
     /// Stop accepting a source's previous secret
     #[command(after_help = "Examples:\n  switchboard sources retire code")]
     Retire { name: Name },
-}
-
-#[derive(Debug, Clone, Copy, clap::Args)]
-pub struct WhichSecret {
-    /// Print the previous secret, during a rotation
-    #[arg(long)]
-    previous: bool,
-}
-
-impl WhichSecret {
-    pub fn print(self, session: &Session, revealed: &Revealed) -> Result<()> {
-        let secret = if self.previous { revealed.previous_secret.as_ref() } else { Some(&revealed.secret) };
-        let secret = secret.ok_or_else(|| Exit::NotFound.because("There is no previous secret."))?;
-        session.format.say(revealed, secret.expose());
-        Ok(())
-    }
-}
-
-#[derive(Debug, Clone, Copy, clap::Args)]
-pub struct NewSecret {
-    /// Read the new secret from standard input, instead of making one
-    #[arg(long)]
-    stdin: bool,
-}
-
-impl NewSecret {
-    pub fn read(self) -> Result<Option<Secret>> {
-        self.stdin.then(|| output::read_secret("secret")).transpose()
-    }
-
-    /// Prints a secret that the server made. One that was given is not shown again.
-    pub fn print(self, session: &Session, revealed: &Revealed) {
-        if self.stdin {
-            let done = Done { changed: true, message: "The secret is set.".to_owned() };
-            session.format.say(&done, &done.message);
-        } else {
-            session.format.say(revealed, revealed.secret.expose());
-        }
-    }
 }
 
 impl Command {
