@@ -1,26 +1,9 @@
 //! How the console treats the terminal and the person, whichever host it talks to.
 
-use std::process::Command;
-
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Signal, kill_process};
 use switchboard_tests::*;
 
-use crate::Console;
-
-/// The server's address and token, with another program in the console's place.
-fn in_a_shell(server: &Server, args: &[&str]) -> Command {
-    let mut shell = Command::new("sh");
-    server.home.isolate(&mut shell);
-    shell.args(args).env("CONSOLE", program()).env("PS1", "ready> ");
-    shell.envs([("SWITCHBOARD_URL", server.url()), ("SWITCHBOARD_TOKEN", TOKEN)]);
-    shell
-}
-
-#[track_caller]
-fn assert_restored(console: &Console) {
-    let screen = console.0.screen();
-    assert!(!screen.alternate_screen() && !screen.hide_cursor() && !screen.bracketed_paste());
-}
+use crate::{Console, assert_restored, in_a_shell, noted_pid};
 
 #[test]
 fn every_way_out_restores_the_terminal() {
@@ -31,11 +14,9 @@ fn every_way_out_restores_the_terminal() {
         for way in [Ok("q"), Ok("2/\x03"), Err(Signal::TERM), Err(Signal::INT), Err(Signal::HUP)] {
             let mut console = Console::connected(&in_a_shell(&server, &["-c", script]));
             assert!(console.0.screen().alternate_screen());
-            let pid =
-                std::fs::read_to_string(server.home.path().join("pid")).unwrap().trim().parse().unwrap();
             match way {
                 Ok(keys) => console.0.press(keys).unwrap(),
-                Err(signal) => kill_process(Pid::from_raw(pid).unwrap(), signal).unwrap(),
+                Err(signal) => kill_process(noted_pid(&server), signal).unwrap(),
             }
             console.0.ended().unwrap();
             assert_restored(&console);
