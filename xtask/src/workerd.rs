@@ -22,7 +22,7 @@ pub struct Options {
     /// Certificates to trust for deliveries, beside the browsers'.
     pub ca_file: Option<PathBuf>,
     pub hubs: u8,
-    /// The text of a module that takes the entry's place and imports it.
+    /// The text of a module that takes the entry's place and imports it. It may use `AsyncLocalStorage`.
     pub wrapper: Option<&'static str>,
 }
 
@@ -88,7 +88,8 @@ pub fn command(bundle: &Bundle, options: &Options) -> anyhow::Result<Command> {
 }
 
 fn describe(bundle: &Bundle, options: &Options) -> anyhow::Result<String> {
-    let Wrangler { compatibility_date, compatibility_flags, .. } = Wrangler::read()?;
+    let Wrangler { compatibility_date, mut compatibility_flags, .. } = Wrangler::read()?;
+    compatibility_flags.extend(options.wrapper.map(|_| "nodejs_als".to_owned()));
     let Options { listen, allow_private, hubs, .. } = options;
     let module = |name: &String| {
         format!(

@@ -1,17 +1,22 @@
 //! A Courier lends a Hub its six connections. It stores nothing: if it dies, the Hub's claims run out and
 //! the tries are made again.
 
-use std::{cell::Cell, collections::BTreeMap, rc::Rc, time::Duration};
+use std::{cell::RefCell, collections::VecDeque, pin::pin, rc::Rc, time::Duration};
 
-use futures_channel::mpsc;
-use futures_util::{StreamExt, future::join_all, stream};
+use futures_channel::{mpsc, oneshot};
+use futures_util::{
+    FutureExt, StreamExt,
+    future::{Either, Shared, join_all, select},
+};
+use http::StatusCode;
 use switchboard_engine::{address::PRIVATE_ADDRESS, outbound::Ending};
-use switchboard_shared::{limits::ANSWER_BYTES, model::Outcome};
-use wasm_bindgen::{JsCast, JsValue};
+use switchboard_shared::{Timestamp, limits::ANSWER_BYTES, model::Outcome};
+use wasm_bindgen::prelude::*;
 use worker::{
-    DurableObject, Env, Request, Response, State, durable_object,
-    js_sys::{Array, Uint8Array},
-    web_sys::{AbortController, AbortSignal},
+    Delay,
+    js_sys::{Array, Promise, Uint8Array},
+    wasm_bindgen_futures::{future_to_promise, spawn_local},
+    web_sys::{self, AbortController, AbortSignal},
 };
 
 use crate::{
@@ -21,83 +26,117 @@ use crate::{
     runtime::{self, message_of, now, settle, within},
 };
 
-/// A batch that ends this quickly is answered in one piece, which is cheaper than a stream. Any other gets
-/// its headers now, so that a hanging destination holds none of the Hub's own connections.
+/// How long a batch has to end in one piece, and one whose tries take turns at the connections.
 const QUICK: Duration = Duration::from_millis(100);
+const QUICK_IN_TURNS: Duration = Duration::from_millis(250);
 
-#[durable_object(fetch)]
+#[wasm_bindgen]
 pub struct Courier {
-    state: State,
     /// A Hub keeps count too, but forgets when it is reset.
-    busy: Rc<Cell<usize>>,
+    idle: Rc<RefCell<Vec<Slot>>>,
 }
 
-impl DurableObject for Courier {
-    fn new(state: State, _: Env) -> Self {
-        Self { state, busy: Rc::default() }
+#[wasm_bindgen]
+impl Courier {
+    #[wasm_bindgen(constructor)]
+    pub fn new() -> Self {
+        Self { idle: Rc::new(RefCell::new((0..CONNECTIONS).map(|_| Slot::default()).collect())) }
     }
 
-    async fn fetch(&self, request: Request) -> worker::Result<Response> {
-        let orders = unpack::<Order, _>(&body::whole(request.inner().array_buffer()).await?)
-            .ok_or("unreadable batch")?;
-        let (sender, mut receipts) = mpsc::unbounded();
-        let mut by_timeout: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        for (position, (order, body)) in orders.into_iter().enumerate() {
-            by_timeout.entry(order.timeout_ms).or_default().push((position, order, body));
-        }
-        for (timeout_ms, orders) in by_timeout {
-            let carrying = carry(
-                orders,
-                Duration::from_millis(timeout_ms),
-                AbortController::new()?,
-                self.busy.clone(),
-                sender.clone(),
-            );
-            self.state.wait_until(carrying);
-        }
-        drop(sender);
-        let mut early = Vec::new();
-        let gather = async {
-            while let Some(receipt) = receipts.next().await {
-                early.extend(receipt);
-            }
-        };
-        match within(QUICK, gather).await {
-            Some(()) => Response::from_bytes(early),
-            None => Response::from_stream(stream::iter([early]).chain(receipts).map(Ok::<_, worker::Error>)),
-        }
+    pub fn fetch(&self, request: web_sys::Request) -> Promise {
+        future_to_promise(take_batch(request, self.idle.clone()))
     }
 }
 
-/// Tries that start together with one timeout share a timer.
-async fn carry(
-    orders: Vec<(usize, Order, Uint8Array)>,
-    timeout: Duration,
-    abort: AbortController,
-    busy: Rc<Cell<usize>>,
+/// The right to one connection. What can cut its tries short is kept from one to the next.
+#[derive(Default)]
+struct Slot(Option<(AbortController, AbortSignal)>);
+
+struct Batch {
+    waiting: RefCell<VecDeque<(usize, (Order, Uint8Array))>>,
+    /// Until this ends, no try can time out, so none needs a timer of its own.
+    quick_time: Shared<Delay>,
     receipts: mpsc::UnboundedSender<Vec<u8>>,
-) {
-    let signal = abort.signal();
-    let carry_one = async |(position, order, body): (usize, Order, Uint8Array)| {
-        let started = now();
-        let mut ending = Ending::NotStarted;
-        if started.millis() <= order.start_by_ms && busy.get() < CONNECTIONS {
-            busy.set(busy.get() + 1);
-            ending = post(&order, &body, &signal).await;
-            busy.set(busy.get() - 1);
+}
+
+/// A batch that ends quickly is answered in one piece, which is cheaper than a stream. Any other gets its
+/// headers then, so that a hanging destination holds none of the Hub's own connections. The tries that
+/// still wait for their turn are handed back.
+async fn take_batch(request: web_sys::Request, idle: Rc<RefCell<Vec<Slot>>>) -> Result<JsValue, JsValue> {
+    let orders: Vec<(Order, _)> =
+        unpack(&body::whole(request.array_buffer()).await?).ok_or("unreadable batch")?;
+    let quick = if orders.len() > CONNECTIONS { QUICK_IN_TURNS } else { QUICK };
+    let quick = orders.iter().map(|(order, _)| order.timeout).fold(quick, Duration::min);
+    let (sender, receipts) = mpsc::unbounded();
+    let left_idle = idle.borrow().len().saturating_sub(orders.len());
+    let slots = idle.borrow_mut().split_off(left_idle);
+    let batch = Rc::new(Batch {
+        waiting: RefCell::new(orders.into_iter().enumerate().collect()),
+        quick_time: Delay::from(quick).shared(),
+        receipts: sender,
+    });
+    let carrying = join_all(slots.into_iter().map(|slot| batch.clone().carry_with(slot, idle.clone())));
+    // In a task of its own from the start, because a `Delay` only ever wakes the task that first polled it.
+    let (is_carrying, carried) = oneshot::channel::<()>();
+    spawn_local(carrying.map(|_| drop(is_carrying)));
+    let is_over = matches!(select(carried, batch.quick_time.clone()).await, Either::Left(_));
+    for (position, _) in batch.waiting.take() {
+        batch.report(Receipt { position, took: Duration::ZERO, ending: Ending::NotStarted });
+    }
+    drop(batch);
+    if is_over {
+        return runtime::respond_with_bytes(&receipts.concat().await);
+    }
+    let stream = worker::Response::from_stream(receipts.map(Ok::<_, worker::Error>))?;
+    Ok(web_sys::Response::from(stream.with_status(StatusCode::ACCEPTED.as_u16())).into())
+}
+
+impl Batch {
+    async fn carry_with(self: Rc<Self>, mut slot: Slot, idle: Rc<RefCell<Vec<Slot>>>) {
+        let next = || self.waiting.borrow_mut().pop_front();
+        while let Some((position, (order, body))) = next() {
+            let started = now();
+            let ending = match started.millis() <= order.start_by_ms {
+                true => self.carry(&mut slot, &order, &body, started + order.timeout).await,
+                false => None,
+            };
+            let ending = ending.unwrap_or(Ending::NotStarted);
+            self.report(Receipt { position, took: now().since(started), ending });
         }
-        let receipt = Receipt { position, took_ms: now().since(started).as_millis() as u64, ending };
-        receipts.unbounded_send(postcard::to_allocvec(&receipt).unwrap_or_default()).ok();
-    };
-    let mut all = join_all(orders.into_iter().map(|order| Box::pin(carry_one(order))));
-    if within(timeout, &mut all).await.is_none() {
-        abort.abort();
-        all.await;
+        idle.borrow_mut().push(slot);
+    }
+
+    /// `None` if it was not sent.
+    async fn carry(
+        &self,
+        slot: &mut Slot,
+        order: &Order,
+        body: &Uint8Array,
+        until: Timestamp,
+    ) -> Option<Ending> {
+        let make = || AbortController::new().ok().map(|abort| (abort.clone(), abort.signal()));
+        let (abort, signal) = slot.0.take().or_else(make)?;
+        let mut posting = pin!(post(order, body, signal.clone()));
+        let ending = match select(&mut posting, self.quick_time.clone()).await {
+            Either::Left((ending, _)) => Some(ending),
+            Either::Right(_) => within(until.since(now()), &mut posting).await,
+        };
+        if ending.is_none() {
+            abort.abort();
+            // Its status may have come in time, with only the rest of the answer late.
+            return Some(posting.await);
+        }
+        slot.0 = Some((abort, signal));
+        ending
+    }
+
+    fn report(&self, receipt: Receipt) {
+        self.receipts.unbounded_send(postcard::to_allocvec(&receipt).unwrap_or_default()).ok();
     }
 }
 
-async fn post(order: &Order, body: &Uint8Array, signal: &AbortSignal) -> Ending {
-    match settle::<Array>(runtime::post(&order.url, order.headers.as_text(), body, signal, ANSWER_BYTES))
+async fn post(order: &Order, body: &Uint8Array, signal: AbortSignal) -> Ending {
+    match settle::<Array>(runtime::post(&order.url, order.headers.as_text(), body, &signal, ANSWER_BYTES))
         .await
     {
         Ok(answer) => Ending::Answered {

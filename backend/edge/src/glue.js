@@ -24,12 +24,18 @@ export function respond(status, contentType, retryAfter, body) {
   return new Response(body, { status, headers });
 }
 
+export function respondWithBytes(view) {
+  return new Response(view.slice());
+}
+
 // Gives the status, Retry-After, and as much of the answer as comes in time, up to about `most` bytes.
 export async function post(url, headerText, body, signal, most) {
-  const headers = [];
+  // The runtime takes an object several times faster than a list of pairs.
+  const headers = Object.create(null);
   for (const line of headerText.split("\n")) {
     const colon = line.indexOf(":");
-    if (colon > 0) headers.push([line.slice(0, colon), line.slice(colon + 1)]);
+    const [name, value] = [line.slice(0, colon), line.slice(colon + 1)];
+    if (colon > 0) headers[name] = name in headers ? `${headers[name]}, ${value}` : value;
   }
   const answer = await fetch(url, { method: "POST", headers, body, signal, redirect: "manual" });
   const { status, headers: answered } = answer;
@@ -39,7 +45,7 @@ export async function post(url, headerText, body, signal, most) {
 
 async function readStart(answer, headers, most) {
   const length = headers.get("content-length");
-  if (length !== null && length <= most && !headers.has("content-encoding")) return answer.bytes();
+  if (length !== null && length <= most && !headers.has("content-encoding")) return new Uint8Array(await answer.arrayBuffer());
   const reader = answer.body.getReader();
   let start = [];
   while (start.length < most) {

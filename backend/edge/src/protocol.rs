@@ -3,6 +3,8 @@
 //! During a deploy new code can call old code, so a path changes whenever its messages do. The Worker passes
 //! on no path from outside but the API's.
 
+use std::time::Duration;
+
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use switchboard_engine::{
@@ -16,11 +18,13 @@ pub const READY: &str = "/ready";
 pub const MAIL: &str = "/mail/1";
 /// Takes a pack of [`Envelope`]s, and gives [`Replies`].
 pub const WEBHOOKS: &str = "/webhooks/1";
-/// Takes a pack of [`Order`]s, and gives a [`Receipt`] for each as it ends.
+/// Takes a pack of [`Order`]s, and gives a [`Receipt`] for each: all at once with 200, or as they end with 202.
 pub const COURIER: &str = "https://courier/tries/1";
 
 /// How many requests of one object may await their headers. A seventh would queue, and its timeout with it.
 pub const CONNECTIONS: usize = 6;
+/// How many tries one call may bring a Courier. On the free plan an invocation gets 50 requests.
+pub const MOST_TRIES: usize = 48;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Envelope {
@@ -58,13 +62,13 @@ pub struct Reply {
 pub struct Order {
     pub url: String,
     pub headers: Headers,
-    pub timeout_ms: u64,
+    pub timeout: Duration,
     pub start_by_ms: i64,
 }
 
 #[derive(Serialize, Deserialize)]
 pub struct Receipt {
     pub position: usize,
-    pub took_ms: u64,
+    pub took: Duration,
     pub ending: Ending,
 }

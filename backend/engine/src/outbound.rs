@@ -52,9 +52,21 @@ pub struct Dispatch {
     pub timeout: Duration,
     /// A try that has not begun by then could outlast its claim, and must come back as [`Ending::NotStarted`].
     pub start_by: Timestamp,
+    pub outlook: Outlook,
     pub(crate) address: Arc<Address>,
     pub(crate) key: IdempotencyKey,
     pub(crate) headers: Headers,
+}
+
+/// How a try will probably go.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Outlook {
+    /// So quickly that this many tries may take turns at one connection.
+    Quick { turns: u32 },
+    #[default]
+    Usual,
+    /// It will take its whole timeout.
+    Hanging,
 }
 
 impl Dispatch {

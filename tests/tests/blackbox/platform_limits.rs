@@ -21,16 +21,36 @@ on_edge_hosts!(
 on_every_host!(the_largest_bodies_fit_in_memory);
 
 async fn connections_and_subrequests_stay_within_the_free_plan(host: Host) {
-    let (server, erp) = with_erp(host, json!({ "concurrency": 96 })).await;
+    let (server, erp) = with_erp(host, json!({ "concurrency": 512 })).await;
+    let code = server.sender("code").await;
+    let send_at_once = async |prefix: &str, count| {
+        join_all(code.events(prefix, "push", count).iter().map(Webhook::accept)).await;
+    };
+    // A destination that has answered promptly gets its tries in the largest batches.
+    let mut sent = 0;
+    for round in 0.. {
+        send_at_once(&format!("quick-{round}"), 200).await;
+        server.idle().await;
+        sent += 200;
+        if server.platform().seen().await.fetches > 6 {
+            break;
+        }
+        assert!(round < 20, "no tries took turns");
+    }
+    // When it stops answering, those that waited for their turn get connections of their own.
     erp.answer(Reply::held());
-    accept_all(&server.sender("code").await.events("push", "push", 600)).await;
-    erp.wait_for(96).await;
+    send_at_once("held", 200).await;
+    erp.wait_for(sent + 200).await;
     erp.release();
-    assert_eq!(server.drained("erp").await.deliveries.delivered, 600);
+    let erp_status = server.drained("erp").await;
+    assert_eq!((erp_status.deliveries.delivered as usize, erp.count()), (sent + 200, sent + 200));
+    assert_eq!(erp_status.tries as usize, sent + 200);
 
     let seen = server.platform().seen().await;
-    assert_eq!(seen.connections, 6);
-    assert!((6..=50).contains(&seen.fetches) && (96 / 6 / 4..=1000).contains(&seen.object_calls), "{seen:?}");
+    assert!(
+        seen.connections == 6 && seen.fetches <= 50 && (2..=1000).contains(&seen.object_calls),
+        "{seen:?}"
+    );
 }
 
 async fn the_largest_bodies_fit_in_memory(host: Host) {

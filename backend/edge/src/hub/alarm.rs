@@ -12,7 +12,7 @@ use std::{
 use futures_channel::oneshot;
 use switchboard_shared::Timestamp;
 use wasm_bindgen::JsValue;
-use worker::{console_error, js_sys};
+use worker::{console_error, js_sys, wasm_bindgen_futures::spawn_local};
 
 use super::Object;
 use crate::runtime::{let_others_in, message_of, now, within};
@@ -83,7 +83,7 @@ impl Object {
             self.alarm.sleeper.take();
         } else if !self.alarm.commit_is_planned.replace(true) {
             let object = self.clone();
-            self.state.wait_until(async move {
+            spawn_local(async move {
                 let_others_in().await;
                 object.alarm.commit_is_planned.set(false);
                 if !object.alarm.is_running.get() {
@@ -153,7 +153,7 @@ impl Object {
         let calls = mail.len();
         if calls > 0 {
             let object = self.clone();
-            self.state.wait_until(async move { drop(object.carry_mail(mail).await) });
+            spawn_local(async move { drop(object.carry_mail(mail).await) });
         }
         calls
     }

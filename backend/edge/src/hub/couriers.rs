@@ -1,22 +1,29 @@
-//! Handing tries to Courier objects, never more than each has connections for.
+//! Handing tries to Courier objects. Only quick ones are ever more than a Courier has connections for.
 
-use std::{cell::RefCell, collections::VecDeque, rc::Rc, time::Duration};
+use std::{
+    cell::RefCell,
+    collections::{BTreeMap, VecDeque},
+    rc::Rc,
+    time::Duration,
+};
 
-use switchboard_engine::outbound::{Dispatch, Ending, Report, Ticket};
+use http::StatusCode;
+use switchboard_engine::outbound::{Dispatch, Ending, Outlook, Report, Ticket};
 use switchboard_shared::Timestamp;
 use wasm_bindgen::JsValue;
 use worker::{
     console_error,
     js_sys::{Promise, Uint8Array},
+    wasm_bindgen_futures::spawn_local,
     web_sys,
 };
 
 use super::Object;
 use crate::{
-    body::Chunks,
+    body::{self, Chunks},
     link,
     packing::pack,
-    protocol::{self, CONNECTIONS, Order, Receipt},
+    protocol::{self, CONNECTIONS, MOST_TRIES, Order, Receipt},
     runtime::{self, message_of, now, settle, within},
 };
 
@@ -29,8 +36,9 @@ const RECEIPT_TIME: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
 pub struct Couriers {
-    /// Claimed, and waiting for an alarm that has calls left.
-    queued: RefCell<VecDeque<Dispatch>>,
+    /// Claimed, and waiting for an alarm that has calls left. A batch has one outlook, so that a hanging
+    /// try holds back no other's receipt.
+    queued: RefCell<BTreeMap<Outlook, VecDeque<Dispatch>>>,
     known: RefCell<Vec<Courier>>,
 }
 
@@ -43,29 +51,37 @@ struct Courier {
 
 impl Couriers {
     pub fn queue(&self, dispatches: Vec<Dispatch>) {
-        self.queued.borrow_mut().extend(dispatches);
+        let mut queued = self.queued.borrow_mut();
+        dispatches
+            .into_iter()
+            .for_each(|dispatch| queued.entry(dispatch.outlook).or_default().push_back(dispatch));
     }
 
     pub fn drop_stubs(&self) {
         self.known.borrow_mut().iter_mut().for_each(|courier| courier.stub = None);
     }
 
-    fn next_batch(&self) -> Vec<Dispatch> {
-        let (mut queued, mut bytes) = (self.queued.borrow_mut(), 0);
-        let fitting = queued.iter().take(CONNECTIONS).take_while(|dispatch| {
+    fn next_batch(&self) -> Option<Vec<Dispatch>> {
+        let (mut queues, mut bytes) = (self.queued.borrow_mut(), 0);
+        let (outlook, queue) = queues.iter_mut().find(|(_, queue)| !queue.is_empty())?;
+        let most = match outlook {
+            Outlook::Quick { turns } => MOST_TRIES.min(*turns as usize * CONNECTIONS),
+            Outlook::Usual | Outlook::Hanging => CONNECTIONS,
+        };
+        let fitting = queue.iter().take(most).take_while(|dispatch| {
             bytes += dispatch.body.len();
             bytes <= BATCH_BYTES
         });
-        let size = fitting.count().max(1).min(queued.len());
-        queued.drain(..size).collect()
+        let size = fitting.count().max(1);
+        Some(queue.drain(..size).collect())
     }
 
     /// The first Courier with room, so that a quiet server keeps only one awake.
     fn choose(&self, tries: usize) -> usize {
         let (mut known, now) = (self.known.borrow_mut(), now());
-        let free = known
-            .iter()
-            .position(|courier| courier.tries + tries <= CONNECTIONS && courier.rests_until <= now);
+        let free = known.iter().position(|courier| {
+            courier.tries + tries.min(CONNECTIONS) <= CONNECTIONS && courier.rests_until <= now
+        });
         free.unwrap_or_else(|| {
             known.push(Courier::default());
             known.len() - 1
@@ -80,8 +96,8 @@ impl Couriers {
 impl Object {
     /// Says how many calls it made.
     pub(super) fn send_batches(self: &Rc<Self>, most_calls: usize) -> usize {
-        let batches = std::iter::repeat_with(|| self.couriers.next_batch()).take(most_calls);
-        batches.take_while(|batch| !batch.is_empty()).map(|batch| self.send_batch(&batch)).count()
+        let batches = std::iter::from_fn(|| self.couriers.next_batch()).take(most_calls);
+        batches.map(|batch| self.send_batch(&batch)).count()
     }
 
     fn send_batch(self: &Rc<Self>, dispatches: &[Dispatch]) {
@@ -94,7 +110,7 @@ impl Object {
         let latest_end =
             dispatches.iter().map(|dispatch| dispatch.start_by + dispatch.timeout).max().unwrap_or_default();
         let object = self.clone();
-        self.state.wait_until(async move {
+        spawn_local(async move {
             let collected = within(
                 latest_end.since(now()) + RECEIPT_TIME,
                 object.collect_receipts(number, call, &mut open),
@@ -120,8 +136,8 @@ impl Object {
         let now = now();
         let order = |dispatch: &Dispatch| {
             let (url, headers) = (dispatch.url().as_str().to_owned(), dispatch.headers(now));
-            let (timeout_ms, start_by_ms) = (dispatch.timeout.as_millis() as u64, dispatch.start_by.millis());
-            (Order { url, headers, timeout_ms, start_by_ms }, Uint8Array::from(&*dispatch.body))
+            let (timeout, start_by_ms) = (dispatch.timeout, dispatch.start_by.millis());
+            (Order { url, headers, timeout, start_by_ms }, Uint8Array::from(&*dispatch.body))
         };
         let packed = pack(&dispatches.iter().map(order).collect::<Vec<_>>())?;
         let call = runtime::send(&stub, protocol::COURIER, "POST", &packed);
@@ -135,16 +151,24 @@ impl Object {
         call: Result<Promise, JsValue>,
         open: &mut [Option<Ticket>],
     ) -> Result<(), JsValue> {
-        let (mut chunks, mut unread) =
-            (Chunks::of(settle::<web_sys::Response>(call).await?.body()), Vec::new());
-        while let Some(chunk) = chunks.next().await? {
+        let (response, mut unread) = (settle::<web_sys::Response>(call).await?, Vec::new());
+        let mut take = |chunk: Uint8Array| {
             unread.extend(chunk.to_vec());
-            while let Ok((Receipt { position, took_ms, ending }, rest)) = postcard::take_from_bytes(&unread) {
-                unread = rest.to_vec();
+            let mut rest = unread.as_slice();
+            while let Ok((Receipt { position, took, ending }, after)) = postcard::take_from_bytes(rest) {
+                rest = after;
                 if let Some(ticket) = open.get_mut(position).and_then(Option::take) {
-                    self.report(number, ticket, Duration::from_millis(took_ms), ending);
+                    self.report(number, ticket, took, ending);
                 }
             }
+            unread = rest.to_vec();
+        };
+        if response.status() == StatusCode::OK {
+            return body::whole(response.array_buffer()).await.map(take);
+        }
+        let mut chunks = Chunks::of(response.body());
+        while let Some(chunk) = chunks.next().await? {
+            take(chunk);
         }
         Ok(())
     }

@@ -20,9 +20,13 @@ use switchboard_shared::{
     limits,
     model::{HostKind, Usage},
 };
-use wasm_bindgen::JsValue;
+use wasm_bindgen::prelude::*;
 use worker::{
-    DurableObject, Env, Request, Response, State, console_error, durable_object, js_sys::Uint8Array,
+    Env, State, console_error,
+    js_sys::{Promise, Uint8Array},
+    wasm_bindgen_futures::future_to_promise,
+    web_sys,
+    worker_sys::DurableObjectState,
 };
 
 use self::{alarm::Alarm, couriers::Couriers, storage::ObjectSql};
@@ -32,14 +36,17 @@ use crate::{
     runtime::{self, now, to_js, unavailable, variable},
 };
 
-#[durable_object(alarm)]
+// The `worker` crate's own macro would look up a tracing span on every poll of every future.
+#[wasm_bindgen]
 pub struct Hub {
     object: Rc<Object>,
 }
 
-impl DurableObject for Hub {
-    fn new(state: State, env: Env) -> Self {
-        let usage = Rc::<RefCell<Usage>>::default();
+#[wasm_bindgen]
+impl Hub {
+    #[wasm_bindgen(constructor)]
+    pub fn new(state: DurableObjectState, env: Env) -> Self {
+        let (state, usage) = (State::from(state), Rc::<RefCell<Usage>>::default());
         let object = Object {
             sql: Rc::new(ObjectSql::new(state.storage(), usage.clone())),
             state,
@@ -56,16 +63,18 @@ impl DurableObject for Hub {
         Self { object: Rc::new(object) }
     }
 
-    async fn fetch(&self, request: Request) -> worker::Result<Response> {
-        self.object.usage.borrow_mut().requests += 1;
-        let response = self.object.answer(request.inner()).await.unwrap_or_else(Into::into);
-        Ok(to_js(&response)?.into())
+    pub fn fetch(&self, request: web_sys::Request) -> Promise {
+        let object = self.object.clone();
+        object.usage.borrow_mut().requests += 1;
+        future_to_promise(async move {
+            to_js(&object.answer(&request).await.unwrap_or_else(Into::into)).map(Into::into)
+        })
     }
 
-    async fn alarm(&self) -> worker::Result<Response> {
-        self.object.usage.borrow_mut().alarms += 1;
-        self.object.run_alarm().await?;
-        Response::empty()
+    pub fn alarm(&self) -> Promise {
+        let object = self.object.clone();
+        object.usage.borrow_mut().alarms += 1;
+        future_to_promise(async move { object.run_alarm().await.map(|()| JsValue::UNDEFINED) })
     }
 }
 

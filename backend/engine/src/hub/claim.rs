@@ -210,6 +210,9 @@ impl Hub {
         headers.push("switchboard-try", &delivery.tries.to_string());
         let ticket = Ticket { delivery: delivery.id, number: delivery.tries };
         let (address, key) = (address.clone(), delivery.key);
-        self.flights.send_after_commit(Dispatch { ticket, body, timeout, start_by, address, key, headers });
+        let lane = self.lanes.get(&delivery.destination);
+        let outlook = lane.map(|lane| lane.experience.outlook(&destination.policy)).unwrap_or_default();
+        let dispatch = Dispatch { ticket, body, timeout, start_by, outlook, address, key, headers };
+        self.flights.send_after_commit(dispatch);
     }
 }

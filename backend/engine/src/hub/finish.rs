@@ -38,6 +38,9 @@ impl Hub {
             return Ok(());
         };
         let Some(started_at) = delivery.started.take() else { return Ok(()) };
+        if let Some(lane) = self.lanes.get_mut(&delivery.destination) {
+            lane.experience.learn(ending, *took, self.now);
+        }
         let rules = self.rules.clone();
         let destination = rules.destinations.get(&delivery.destination);
         let (outcome, status, answer, retry_after) = match ending {

@@ -7,7 +7,7 @@ use std::{
 
 use switchboard_shared::{DeliveryId, Name, Timestamp, config::Rate};
 
-use super::Hub;
+use super::{Hub, outlook::Experience};
 use crate::{
     error::Result,
     outbound::{Dispatch, Ticket},
@@ -24,6 +24,7 @@ pub struct Lane {
     pub blocked_since: Option<Timestamp>,
     /// When the next delivery behind those comes due, which may be small enough to pass them.
     pub look_again_at: Option<Timestamp>,
+    pub experience: Experience,
 }
 
 /// A try that has begun.

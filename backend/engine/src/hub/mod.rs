@@ -14,6 +14,7 @@ mod intake;
 mod jobs;
 mod lane;
 mod mail;
+mod outlook;
 mod recent;
 mod refusals;
 mod retention;

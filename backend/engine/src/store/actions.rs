@@ -18,7 +18,7 @@ impl Store {
 
     /// Newest first.
     pub fn actions(&self, span: Span, limit: usize) -> Result<Vec<Action>> {
-        let statement = "SELECT id, at, text FROM actions WHERE id < ? ORDER BY id DESC LIMIT ?";
+        let statement = "SELECT id, at, text FROM actions WHERE id < ? ORDER BY id DESC LIMIT +?";
         self.all(statement, params![span.before.serial, limit], |row| {
             Ok(Action { id: row.next()?, at: row.next()?, text: row.next()? })
         })

@@ -99,7 +99,7 @@ macro_rules! scan {
                 d.number, d.destination, d.status
             FROM deliveries d ", $index, " CROSS JOIN events e ON e.id = d.event
             WHERE (d.event, d.number) > (?, ?) AND (d.event, d.number) < (?, ?) ", $condition,
-            " ORDER BY d.event ", $direction, ", d.number ", $direction, " LIMIT ?"
+            " ORDER BY d.event ", $direction, ", d.number ", $direction, " LIMIT +?"
         )
     };
 }
@@ -236,7 +236,7 @@ impl Store {
 
     /// The latest deliveries of the events in `span`.
     pub fn latest_deliveries(&self, span: Span, limit: usize) -> Result<Vec<DeliveryRow>> {
-        let statement = select!("WHERE event > ? AND event < ? ORDER BY event DESC LIMIT ?");
+        let statement = select!("WHERE event > ? AND event < ? ORDER BY event DESC LIMIT +?");
         self.all(statement, params![span.after.serial, span.before.serial, limit], DeliveryRow::read)
     }
 
@@ -260,7 +260,7 @@ impl Store {
         now: Timestamp,
         limit: usize,
     ) -> Result<Vec<DeliveryRow>> {
-        let statement = select!("WHERE destination = ? AND due <= ? ORDER BY due, event, number LIMIT ?");
+        let statement = select!("WHERE destination = ? AND due <= ? ORDER BY due, event, number LIMIT +?");
         self.all(statement, params![destination, now, limit], DeliveryRow::read)
     }
 
@@ -277,7 +277,7 @@ impl Store {
     /// The oldest of the first `limit` in a destination's queue.
     pub fn oldest_waiting(&self, destination: &Name, limit: usize) -> Result<Option<DeliveryId>> {
         let statement = "SELECT event, number FROM
-            (SELECT event, number FROM deliveries WHERE destination = ? AND due IS NOT NULL ORDER BY due LIMIT ?)
+            (SELECT event, number FROM deliveries WHERE destination = ? AND due IS NOT NULL ORDER BY due LIMIT +?)
             ORDER BY event LIMIT 1";
         self.one(statement, params![destination, limit], read_id)
     }
@@ -321,8 +321,7 @@ impl Store {
     pub fn tries_of(&self, delivery: &DeliveryRow, limit: usize) -> Result<Vec<Try>> {
         let mut tries = Vec::from_iter(delivery.last_try.clone());
         if tries.iter().any(|last| last.number > 1) {
-            let statement =
-                "SELECT try FROM earlier_tries WHERE event = ? AND delivery = ? ORDER BY number DESC LIMIT ?";
+            let statement = "SELECT try FROM earlier_tries WHERE event = ? AND delivery = ? ORDER BY number DESC LIMIT +?";
             let earlier = limit.saturating_sub(1);
             let parameters = params![delivery.id.event, delivery.id.number, earlier];
             tries.extend(self.all(statement, parameters, |row| Ok(row.next::<Json<Try>>()?.0))?);

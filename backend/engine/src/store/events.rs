@@ -90,8 +90,8 @@ impl Store {
 
     pub fn events(&self, span: Span, limit: usize) -> Result<Vec<EventRow>> {
         let statement = span.choose(
-            select!("WHERE id > ? AND id < ? ORDER BY id DESC LIMIT ?"),
-            select!("WHERE id > ? AND id < ? ORDER BY id LIMIT ?"),
+            select!("WHERE id > ? AND id < ? ORDER BY id DESC LIMIT +?"),
+            select!("WHERE id > ? AND id < ? ORDER BY id LIMIT +?"),
         );
         self.all(statement, params![span.after.serial, span.before.serial, limit], EventRow::read)
     }

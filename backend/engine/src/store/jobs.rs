@@ -39,7 +39,7 @@ impl Store {
     /// Newest first.
     pub fn jobs(&self, span: Span, limit: usize) -> Result<Vec<JobRow>> {
         self.all(
-            "SELECT job FROM jobs WHERE id < ? ORDER BY id DESC LIMIT ?",
+            "SELECT job FROM jobs WHERE id < ? ORDER BY id DESC LIMIT +?",
             params![span.before.serial, limit],
             read,
         )

@@ -29,7 +29,7 @@ impl Store {
             "SELECT l.event, l.delivery, l.key, e.source, e.type, e.sender_id, l.applied_at, l.repeats
             FROM ledger l CROSS JOIN events e ON e.id = l.event
             WHERE l.destination = ?1 AND l.event <= ?2 AND (l.event < ?2 OR l.delivery < ?3)
-            ORDER BY l.event DESC, l.delivery DESC LIMIT ?4";
+            ORDER BY l.event DESC, l.delivery DESC LIMIT +?4";
         self.all(statement, params![destination, span.before.serial, span.before.number, limit], |row| {
             Ok(LedgerEntry {
                 delivery: DeliveryId { event: row.next()?, number: row.next()? },

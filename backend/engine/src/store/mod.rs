@@ -1,4 +1,6 @@
 //! The SQL, one file for each table.
+//!
+//! A limit is written `LIMIT +?`, because SQLite plans a statement again whenever a bare `LIMIT ?` is bound.
 
 /// Turns the arguments into a statement's parameters.
 macro_rules! params {

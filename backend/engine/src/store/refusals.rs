@@ -31,14 +31,14 @@ impl Store {
         let (after, before) = (span.after.serial, span.before.serial);
         let Some(source) = source else {
             let statement = span.choose(
-                "SELECT refusal FROM refusals WHERE id > ? AND id < ? ORDER BY id DESC LIMIT ?",
-                "SELECT refusal FROM refusals WHERE id > ? AND id < ? ORDER BY id LIMIT ?",
+                "SELECT refusal FROM refusals WHERE id > ? AND id < ? ORDER BY id DESC LIMIT +?",
+                "SELECT refusal FROM refusals WHERE id > ? AND id < ? ORDER BY id LIMIT +?",
             );
             return self.all(statement, params![after, before, limit], read);
         };
         let statement = span.choose(
-            "SELECT refusal FROM refusals WHERE source = ? AND id > ? AND id < ? ORDER BY id DESC LIMIT ?",
-            "SELECT refusal FROM refusals WHERE source = ? AND id > ? AND id < ? ORDER BY id LIMIT ?",
+            "SELECT refusal FROM refusals WHERE source = ? AND id > ? AND id < ? ORDER BY id DESC LIMIT +?",
+            "SELECT refusal FROM refusals WHERE source = ? AND id > ? AND id < ? ORDER BY id LIMIT +?",
         );
         self.all(statement, params![source, after, before, limit], read)
     }
