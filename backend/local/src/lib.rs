@@ -4,6 +4,7 @@
 
 #![deny(clippy::unwrap_used, clippy::expect_used, clippy::indexing_slicing, clippy::panic)]
 
+mod checkpoints;
 mod data_folder;
 mod inbound;
 mod outbound;

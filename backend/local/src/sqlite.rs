@@ -1,4 +1,4 @@
-use std::{borrow::Cow, path::Path};
+use std::{borrow::Cow, cell::OnceCell, path::Path};
 
 use rusqlite::{CachedStatement, Connection, types::ValueRef};
 use switchboard_engine::{
@@ -6,7 +6,13 @@ use switchboard_engine::{
     sql::{Row, Sql, Value},
 };
 
-pub struct Sqlite(Connection);
+use crate::checkpoints::{Checkpoints, FINISH_AT_PAGES};
+
+/// The writer's connection is closed last, so that it leaves the database as one file.
+pub struct Sqlite {
+    checkpoints: OnceCell<Checkpoints>,
+    connection: Connection,
+}
 
 fn storage(error: rusqlite::Error) -> Error {
     match error.sqlite_error_code() {
@@ -15,27 +21,37 @@ fn storage(error: rusqlite::Error) -> Error {
     }
 }
 
+fn connect(path: &Path) -> Result<Connection, Error> {
+    let connection = Connection::open(path).map_err(storage)?;
+    // On macOS a plain fsync stops at the drive's cache.
+    let pragmas = "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = FAST";
+    connection.execute_batch(pragmas).map_err(storage)?;
+    Ok(connection)
+}
+
 impl Sqlite {
     /// Opens the file, or `:memory:`, and changes nothing in it.
     pub fn open(path: &Path) -> Result<Self, Error> {
-        let connection = Connection::open(path).map_err(storage)?;
+        let connection = connect(path)?;
         connection.set_prepared_statement_cache_capacity(128);
-        connection
-            .execute_batch("PRAGMA synchronous = FULL; PRAGMA secure_delete = FAST")
-            .map_err(storage)?;
-        Ok(Self(connection))
+        Ok(Self { checkpoints: OnceCell::new(), connection })
     }
 
     /// Only for a database that is known to be ours, since this writes to it.
-    pub(crate) fn use_write_ahead_log(&self) -> Result<(), Error> {
-        // On macOS a plain fsync stops at the drive's cache.
-        let pragmas = "PRAGMA journal_mode = WAL; PRAGMA fullfsync = ON; PRAGMA cache_size = -6000;
-            PRAGMA wal_autocheckpoint = 4000; PRAGMA journal_size_limit = 33554432";
-        self.0.execute_batch(pragmas).map_err(storage)
+    pub(crate) fn use_write_ahead_log(&self, path: &Path) -> Result<(), Error> {
+        let pragmas = format!(
+            "PRAGMA journal_mode = WAL; PRAGMA cache_size = -6000;
+            PRAGMA wal_autocheckpoint = {FINISH_AT_PAGES}; PRAGMA journal_size_limit = 33554432"
+        );
+        self.connection.execute_batch(&pragmas).map_err(storage)?;
+        let checkpoints =
+            Checkpoints::start(connect(path)?).map_err(|error| Error::Storage(error.to_string()))?;
+        self.checkpoints.set(checkpoints).ok();
+        Ok(())
     }
 
     fn bind(&self, statement: &str, parameters: &[Value]) -> rusqlite::Result<CachedStatement<'_>> {
-        let mut prepared = self.0.prepare_cached(statement)?;
+        let mut prepared = self.connection.prepare_cached(statement)?;
         for (parameter, position) in parameters.iter().zip(1..) {
             let value = match parameter {
                 Value::Null => ValueRef::Null,
@@ -85,9 +101,10 @@ impl Sql for Sqlite {
         self.execute("BEGIN", &[])?;
         let result = work().and_then(|()| self.execute("COMMIT", &[]));
         // After some errors SQLite has rolled back by itself.
-        if result.is_err() && !self.0.is_autocommit() {
+        if result.is_err() && !self.connection.is_autocommit() {
             self.execute("ROLLBACK", &[])?;
         }
+        self.checkpoints.get().inspect(|checkpoints| checkpoints.note_commit());
         result.map(drop)
     }
 
