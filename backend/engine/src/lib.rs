@@ -19,6 +19,7 @@ mod setup;
 pub mod sql;
 mod store;
 
+pub use admin::Hold;
 pub use error::Error;
 pub use hub::{Answer, Group, Host, Hub, Mail, Turn};
 pub use intake::{Arrival, Upload, Webhook};

@@ -154,11 +154,11 @@ impl Inbound {
             self.writer.messages.send(message).map_err(|_| stopping())?;
             match replied.await.map_err(|_| stopping())? {
                 AdminReply::Now(response) => return Ok(response),
-                AdminReply::Hold { time, version } => {
+                AdminReply::Hold(hold, version) => {
                     let (mut versions, mut is_stopping) =
                         (self.writer.version.clone(), self.is_stopping.clone());
                     tokio::select! {
-                        _ = timeout(time, versions.wait_for(|current| *current > version)) => {}
+                        _ = timeout(hold.time, versions.wait_for(|current| hold.ends_on_change && *current > version)) => {}
                         _ = is_stopping.wait_for(|is_stopping| *is_stopping) => {}
                     }
                     may_hold = false;

@@ -12,7 +12,7 @@ use std::{
 use anyhow::{Context, anyhow};
 use bytes::Bytes;
 use switchboard_engine::{
-    Arrival, Error, Group, Host, Hub, Response, Rules,
+    Arrival, Error, Group, Hold, Host, Hub, Response, Rules,
     outbound::{Dispatch, Report},
 };
 use switchboard_shared::{Timestamp, api::Call};
@@ -40,11 +40,8 @@ pub enum Message {
 
 pub enum AdminReply {
     Now(Response),
-    /// Ask again when the version has passed this one, or the time is up.
-    Hold {
-        time: Duration,
-        version: u64,
-    },
+    /// Ask again after this wait, which began at this version.
+    Hold(Hold, u64),
 }
 
 /// What a commit leaves for the runtime to do. It goes over in one piece, which costs one wake-up.
@@ -97,7 +94,7 @@ fn open(database: &Path, host: Host) -> anyhow::Result<Hub> {
     };
     let sqlite = Rc::new(Sqlite::open(database).map_err(explain)?);
     let hub = Hub::open(sqlite.clone(), host, random_bytes()?, now()).map_err(explain)?;
-    sqlite.use_write_ahead_log().map_err(explain)?;
+    sqlite.use_write_ahead_log(database).map_err(explain)?;
     Ok(hub)
 }
 
@@ -143,7 +140,7 @@ impl Loop {
             }
             for (call, body, may_hold, reply) in calls {
                 let answer = match self.hub.hold(&call).filter(|_| may_hold) {
-                    Some(time) => AdminReply::Hold { time, version: self.hub.version() },
+                    Some(hold) => AdminReply::Hold(hold, self.hub.version()),
                     None => AdminReply::Now(self.hub.admin(now(), *call, body)),
                 };
                 self.publish();

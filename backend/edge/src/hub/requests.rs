@@ -5,13 +5,14 @@ use std::rc::Rc;
 use bytes::Bytes;
 use futures_channel::oneshot;
 use http::Method;
-use switchboard_engine::{Answer, Response};
+use switchboard_engine::{Answer, Hold, Response};
 use switchboard_shared::{
     api::{ApiError, Call, ErrorCode},
     model::Usage,
 };
 use wasm_bindgen::JsCast;
 use worker::{
+    Delay,
     js_sys::{ArrayBuffer, WebAssembly},
     web_sys,
 };
@@ -82,11 +83,15 @@ impl Object {
     ) -> Result<Response, ApiError> {
         let call = Call::parse(method, target, &body)?;
         let is_import = matches!(call, Call::Import(_));
-        if let Some(time) = self.with_engine(|engine| engine.hold(&call))? {
-            let (sender, changed) = oneshot::channel();
-            self.polls.borrow_mut().retain(|poll| !poll.is_canceled());
-            self.polls.borrow_mut().push(sender);
-            within(time, changed).await;
+        match self.with_engine(|engine| engine.hold(&call))? {
+            Some(Hold { time, ends_on_change: true }) => {
+                let (sender, changed) = oneshot::channel();
+                self.polls.borrow_mut().retain(|poll| !poll.is_canceled());
+                self.polls.borrow_mut().push(sender);
+                within(time, changed).await;
+            }
+            Some(Hold { time, .. }) => Delay::from(time).await,
+            None => {}
         }
         let memory: ArrayBuffer =
             wasm_bindgen::memory().unchecked_into::<WebAssembly::Memory>().buffer().unchecked_into();

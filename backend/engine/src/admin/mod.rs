@@ -30,14 +30,35 @@ use crate::{
     store::Span,
 };
 
+/// The pause before each further page of a search, while webhooks are coming in.
+const SEARCH_PAUSE: Duration = Duration::from_millis(3);
+
+/// How long a host has to wait before it passes a call to [`Hub::admin`].
+pub struct Hold {
+    pub time: Duration,
+    /// Whether the wait ends early when [`Hub::version`] rises.
+    pub ends_on_change: bool,
+}
+
 impl Hub {
-    /// How long to hold a call before answering it, unless [`Hub::version`] rises sooner.
-    pub fn hold(&self, call: &Call) -> Option<Duration> {
-        let Call::PollChanges(poll) = call else { return None };
-        let wanted =
-            poll.wait_seconds.map_or(limits::POLL_HOLD, |seconds| Duration::from_secs(seconds.into()));
-        (poll.cursor == Some(self.changes.cursor()) && !wanted.is_zero())
-            .then(|| wanted.min(limits::POLL_HOLD))
+    pub fn hold(&self, call: &Call) -> Option<Hold> {
+        let goes_on_searching = match call {
+            Call::PollChanges(poll) => {
+                let wanted = poll
+                    .wait_seconds
+                    .map_or(limits::POLL_HOLD, |seconds| Duration::from_secs(seconds.into()));
+                let hold = Hold { time: wanted.min(limits::POLL_HOLD), ends_on_change: true };
+                return (poll.cursor == Some(self.changes.cursor()) && !wanted.is_zero()).then_some(hold);
+            }
+            Call::ListEvents(list) => list.cursor.is_some(),
+            Call::ListDeliveries(list) => list.cursor.is_some(),
+            Call::CountEvents(count) => count.cursor.is_some(),
+            Call::CountDeliveries(count) => count.cursor.is_some(),
+            _ => false,
+        };
+        // Page after page with no pause, a search would be in the way of every step that a try takes.
+        (goes_on_searching && self.is_taking_webhooks())
+            .then_some(Hold { time: SEARCH_PAUSE, ends_on_change: false })
     }
 
     /// The caller has checked the token. `body` matters only to an import.

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 use switchboard_shared::{
     Cursor, JobId, Name, Timestamp,
-    model::{DeliveryFilter, DeliveryStatus, EventFilter, Job, JobState, Order, Task},
+    model::{DeliveryFilter, DeliveryStatus, EventFilter, HostKind, Job, JobState, Order, Task},
 };
 
 use super::{Hub, Resent};
@@ -15,9 +15,8 @@ use crate::{
 };
 
 const ITEMS_PER_STEP: usize = 100;
-/// The step and the pause after it, while webhooks are coming in.
-const ITEMS_PER_POLITE_STEP: usize = 8;
-const POLITE_PAUSE: Duration = Duration::from_millis(5);
+/// The step while webhooks are coming in.
+const ITEMS_PER_POLITE_STEP: usize = 6;
 /// A step that has read this many bytes of bodies ends early.
 const BYTES_PER_STEP: usize = 2 << 20;
 
@@ -58,7 +57,7 @@ impl Hub {
 
     /// A job goes on once what it fed has been claimed, so new events never queue behind more than one step.
     fn is_hungry(&self, job: &RunningJob) -> bool {
-        if matches!(job.row.job.task, Task::Recheck { .. }) && !self.tally.misplaced.is_empty() {
+        if self.awaits_other_hubs(job) {
             return false;
         }
         job.fed.keys().all(|name| {
@@ -71,8 +70,18 @@ impl Hub {
         })
     }
 
+    /// A re-check goes on, or ends, only once what it has handed to other hubs has arrived there.
+    fn awaits_other_hubs(&self, job: &RunningJob) -> bool {
+        matches!(job.row.job.task, Task::Recheck { .. }) && !self.tally.misplaced.is_empty()
+    }
+
     pub(super) fn next_job_step(&self) -> Option<Timestamp> {
-        let pause = if self.is_taking_webhooks() { POLITE_PAUSE } else { Duration::ZERO };
+        // Either leaves about nine tenths of the host's time to the webhooks.
+        let polite_pause = Duration::from_millis(match self.host.kind {
+            HostKind::Local => 4,
+            HostKind::Edge => 16,
+        });
+        let pause = if self.is_taking_webhooks() { polite_pause } else { Duration::ZERO };
         self.jobs
             .iter()
             .filter(|job| self.is_hungry(job))
@@ -207,10 +216,7 @@ impl Hub {
             }
         }
         job.row.cursor = found.next.or(job.row.cursor);
-        // A re-check is done only once what it has handed to other hubs has arrived there.
-        if found.next.is_none()
-            && (self.tally.misplaced.is_empty() || !matches!(job.row.job.task, Task::Recheck { .. }))
-        {
+        if found.next.is_none() && !self.awaits_other_hubs(job) {
             job.row.job.state = JobState::Done;
         }
         Ok(())

@@ -65,12 +65,11 @@ impl Rules {
     }
 
     pub(crate) fn judge(&self, webhook: &Webhook) -> Verdict {
-        match (self.sources.inspect(webhook), &webhook.upload) {
-            (None, _) => Verdict::UnknownSource,
-            (Some(Inspected { hub: Some(hub), .. }), _) if hub != self.host.hub => Verdict::Elsewhere(hub),
-            (Some(Inspected { result: Err(fault), .. }), _) => Verdict::Refuse(fault),
-            (Some(_), Upload::TooLarge(_)) => Verdict::Refuse(Fault::TooLarge),
-            (Some(Inspected { result: Ok(event), .. }), Upload::Body(body)) => {
+        match self.sources.inspect(webhook) {
+            None => Verdict::UnknownSource,
+            Some(Inspected { hub: Some(hub), .. }) if hub != self.host.hub => Verdict::Elsewhere(hub),
+            Some(Inspected { result: Err(fault), .. }) => Verdict::Refuse(fault),
+            Some(Inspected { result: Ok((event, body)), .. }) => {
                 Verdict::Accept(Box::new(self.accept(&webhook.source, event, body.clone())))
             }
         }

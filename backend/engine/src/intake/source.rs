@@ -55,8 +55,9 @@ pub struct Verified {
     pub previous_secret: Option<Fingerprint>,
 }
 
-pub struct Inspected {
-    pub result: Result<Verified, Fault>,
+pub struct Inspected<'a> {
+    /// The event and its body.
+    pub result: Result<(Verified, &'a Bytes), Fault>,
     /// The one hub that may store it. A refused request has one too, so that a re-check admits it there.
     pub hub: Option<HubNumber>,
 }
@@ -74,7 +75,7 @@ impl Sources {
     }
 
     /// `None` if there is no such source.
-    pub fn inspect(&self, webhook: &Webhook) -> Option<Inspected> {
+    pub fn inspect<'a>(&self, webhook: &'a Webhook) -> Option<Inspected<'a>> {
         let source = self.by_name.get(&webhook.source)?;
         let Upload::Body(body) = &webhook.upload else {
             return Some(Inspected { result: Err(Fault::TooLarge), hub: None });
@@ -89,7 +90,7 @@ impl Sources {
             .find_map(|event| self.place(&webhook.source, event.key.as_deref(), event.sender_id.as_deref()));
         let result = signer.map_err(Fault::Signature).and_then(|position| {
             let previous_secret = source.fingerprints.get(position).filter(|_| position > 0).cloned();
-            Ok(Verified { previous_secret, ..read.unwrap_or(Err(Fault::NoId))? })
+            Ok((Verified { previous_secret, ..read.unwrap_or(Err(Fault::NoId))? }, body))
         });
         Some(Inspected { result, hub })
     }
