@@ -21,8 +21,16 @@ use anyhow::{Result, bail};
 use clap::Parser;
 use commands::Cli;
 use exit::Exit;
+pub use text::number;
+
+/// The server allocates on one thread and frees on another, which costs the system's allocator a fifth of its speed.
+/// It is set in the library so that the tests' binary and the benchmark's relay have it too.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 pub fn main() -> ExitCode {
+    // In milliseconds. At the default of a second, a busy server holds half as much memory again.
+    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 10);
     match run(Cli::parse()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
