@@ -19,11 +19,11 @@ use tokio::{
     task::JoinSet,
     time::{sleep_until, timeout},
 };
+use xtask::process::PATIENCE;
 
 use crate::{
     bodies::{self, Bodies, EVENT_TYPE},
     http::Connection,
-    process::PATIENCE,
     setup::SECRET,
 };
 

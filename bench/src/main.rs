@@ -65,6 +65,7 @@ fn parse_scale(text: &str) -> Result<f64, &'static str> {
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
     let options = Options::parse();
+    xtask::process::allow_many_sockets()?;
     if let Some(Role::Relay(relay)) = options.role {
         return relay::native::serve(relay).await;
     }

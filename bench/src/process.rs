@@ -12,12 +12,13 @@ use anyhow::{Context, Result, bail, ensure};
 use bytes::Bytes;
 use hyper::Request;
 use rustix::process::{Pid, Signal, kill_process};
-use tokio::time::{sleep, timeout};
+use tokio::{
+    task::spawn_blocking,
+    time::{sleep, timeout},
+};
+use xtask::process::{PATIENCE, resident_bytes};
 
 use crate::http::Connection;
-
-/// How long anything may make no progress before the run fails.
-pub const PATIENCE: Duration = Duration::from_secs(90);
 
 pub struct Process {
     child: Child,
@@ -53,10 +54,8 @@ impl Process {
     }
 
     pub async fn resident_bytes(&self) -> Result<f64> {
-        let pid = self.child.id().to_string();
-        let ps = tokio::process::Command::new("ps").args(["-o", "rss=", "-p", &pid]).output().await?;
-        let kibibytes: f64 = str::from_utf8(&ps.stdout)?.trim().parse().context("The server has ended")?;
-        Ok(kibibytes * 1024.0)
+        let pid = self.child.id();
+        Ok(spawn_blocking(move || resident_bytes(pid)).await?? as f64)
     }
 }
 

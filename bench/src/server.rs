@@ -15,11 +15,11 @@ use switchboard_shared::{
 };
 use tempfile::TempDir;
 use tokio::time::timeout;
-use xtask::workerd;
+use xtask::{process::PATIENCE, workerd};
 
 use crate::{
     bench::{Bench, Host},
-    process::{PATIENCE, Process, until},
+    process::{Process, until},
 };
 
 pub struct Server<'a> {

@@ -12,11 +12,11 @@ use anyhow::{Result, ensure};
 use http_body_util::BodyExt;
 use hyper::{Request, StatusCode, body::Incoming};
 use tokio::{net::TcpListener, task::JoinHandle, time::sleep};
+use xtask::process::PATIENCE;
 
 use crate::{
     bodies::{self, HEAD_BYTES},
     http,
-    process::PATIENCE,
 };
 
 #[derive(Debug, Clone, Copy, Default)]

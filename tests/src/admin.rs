@@ -40,19 +40,6 @@ impl Server {
         }
     }
 
-    /// Follows `next` to the end of a count.
-    pub async fn count<E: Endpoint<Reply = Count>>(&self, request: impl Fn(Option<String>) -> E) -> u64 {
-        let (mut total, mut cursor) = (0, None);
-        loop {
-            let part = self.call(request(cursor)).await;
-            total += part.count;
-            cursor = part.next;
-            if cursor.is_none() {
-                return total;
-            }
-        }
-    }
-
     pub async fn apply(&self, setup: &Setup) -> Applied {
         self.apply_config(setup.config()).await
     }

@@ -60,6 +60,7 @@ macro_rules! on_hosts {
 
 /// Runs a test. Receivers get a thread of their own, so they answer while the test computes or blocks.
 pub fn run(test: impl Future<Output = ()>) {
+    xtask::process::allow_many_sockets().unwrap();
     tokio::runtime::Builder::new_multi_thread()
         .worker_threads(1)
         .enable_all()

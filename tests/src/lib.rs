@@ -30,4 +30,5 @@ pub use server::{READ_TOKEN, Server, TOKEN};
 pub use setup::{Setup, name};
 pub use signing::unix_seconds;
 pub use tls::Certificate;
-pub use wait::{PATIENCE, eventually, until};
+pub use wait::{eventually, until};
+pub use xtask::process::PATIENCE;

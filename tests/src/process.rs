@@ -1,10 +1,13 @@
 use std::{
     fs::{self, File},
     path::{Path, PathBuf},
+    pin::pin,
     process::{Child, Command, ExitStatus},
+    time::Duration,
 };
 
 use rustix::process::{Pid, Signal, kill_process};
+use tokio::time::timeout;
 
 use crate::eventually;
 
@@ -54,9 +57,16 @@ impl Process {
     }
 
     pub fn resident_bytes(&self) -> u64 {
-        let ps =
-            Command::new("ps").args(["-o", "rss=", "-p", &self.child.id().to_string()]).output().unwrap();
-        String::from_utf8_lossy(&ps.stdout).trim().parse::<u64>().unwrap() * 1024
+        xtask::process::resident_bytes(self.child.id()).unwrap()
+    }
+
+    /// The most that was resident at any look while `work` ran.
+    pub async fn peak_resident_bytes(&self, work: impl Future<Output = ()>) -> u64 {
+        let (mut peak, mut work) = (0, pin!(work));
+        while timeout(Duration::from_millis(20), &mut work).await.is_err() {
+            peak = peak.max(self.resident_bytes());
+        }
+        peak.max(self.resident_bytes())
     }
 }
 

@@ -41,7 +41,8 @@ impl Listener {
         let (counter, mut accepting) = (connections.clone(), JoinSet::new());
         accepting.spawn(async move {
             let mut serving = JoinSet::new();
-            while let Ok((stream, _)) = listener.accept().await {
+            loop {
+                let (stream, _) = listener.accept().await.expect("a receiver accepts connections");
                 counter.fetch_add(1, SeqCst);
                 serving.spawn(serve(stream));
             }

@@ -2,8 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-/// How long anything may take before a test gives up on it.
-pub const PATIENCE: Duration = Duration::from_secs(90);
+use xtask::process::PATIENCE;
 
 /// Asks until there is an answer. `what` completes the sentence "gave up waiting until".
 pub async fn eventually<T>(what: &str, mut check: impl AsyncFnMut() -> Option<T>) -> T {

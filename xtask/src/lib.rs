@@ -2,6 +2,7 @@
 
 pub mod dist;
 pub mod picture;
+pub mod process;
 pub mod pty;
 pub mod worker;
 pub mod workerd;

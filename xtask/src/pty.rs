@@ -5,14 +5,13 @@ use std::{
     process::Command,
     sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError},
     thread,
-    time::Duration,
 };
 
 use anyhow::{Context, Result, ensure};
 use portable_pty::{Child, CommandBuilder, MasterPty, PtySize, native_pty_system};
 pub use vt100::Screen;
 
-const PATIENCE: Duration = Duration::from_secs(90);
+use crate::process::PATIENCE;
 
 /// The program is killed when this is dropped.
 pub struct Pty {

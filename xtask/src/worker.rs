@@ -6,6 +6,7 @@ use std::{
     process::Command,
 };
 
+use walkdir::WalkDir;
 use wasm_bindgen_cli_support::Bindgen;
 
 use crate::{cargo, exclusively, root, run, target_dir};
@@ -39,7 +40,12 @@ pub fn build() -> anyhow::Result<Bundle> {
         fs::write(folder.join("index.js"), fs::read(entry)?)?;
     }
     let mut modules = Vec::new();
-    list_modules(&folder, &folder, &mut modules)?;
+    for entry in WalkDir::new(&folder) {
+        let path = entry?.into_path();
+        if path.extension().is_some_and(|extension| extension == "js" || extension == "wasm") {
+            modules.push(path.strip_prefix(&folder)?.to_string_lossy().into_owned());
+        }
+    }
     modules.sort_by_key(|module| module != "index.js");
     Ok(Bundle { folder, modules })
 }
@@ -49,18 +55,6 @@ fn add_target() -> anyhow::Result<()> {
         Command::new("rustc").args(["--print", "target-libdir", "--target", TARGET]).output()?.stdout;
     if !Path::new(String::from_utf8_lossy(&libraries).trim()).exists() {
         run(Command::new("rustup").args(["target", "add", TARGET]))?;
-    }
-    Ok(())
-}
-
-fn list_modules(bundle: &Path, folder: &Path, modules: &mut Vec<String>) -> anyhow::Result<()> {
-    for entry in fs::read_dir(folder)? {
-        let path = entry?.path();
-        if path.is_dir() {
-            list_modules(bundle, &path, modules)?;
-        } else if path.extension().is_some_and(|extension| extension == "js" || extension == "wasm") {
-            modules.push(path.strip_prefix(bundle)?.to_string_lossy().into_owned());
-        }
     }
     Ok(())
 }

@@ -33,8 +33,8 @@ async fn lists_page_in_both_directions(host: Host) {
         assert_eq!(listed.iter().map(|one| one.id).collect::<BTreeSet<_>>().len(), 122);
         sent.reverse();
     }
-    assert_eq!(server.count(|cursor| CountEvents { cursor, ..Default::default() }).await, 61);
-    assert_eq!(server.count(|cursor| CountDeliveries { cursor, ..Default::default() }).await, 122);
+    assert_eq!(server.client.count_events(&EventFilter::default()).await.unwrap(), 61);
+    assert_eq!(server.client.count_deliveries(&DeliveryFilter::default()).await.unwrap(), 122);
 }
 
 async fn events_and_deliveries_are_found_by_filter(host: Host) {
@@ -72,10 +72,7 @@ async fn events_and_deliveries_are_found_by_filter(host: Host) {
         let filter: EventFilter = serde_json::from_value(filter).unwrap();
         let found: Vec<_> = server.events(filter.clone()).await.iter().map(|event| event.id).collect();
         assert_eq!(found, expected.iter().map(|&at: &usize| sent[at].id).collect::<Vec<_>>(), "{filter:?}");
-        assert_eq!(
-            server.count(|cursor| CountEvents { filter: filter.clone(), cursor }).await,
-            found.len() as u64
-        );
+        assert_eq!(server.client.count_events(&filter).await.unwrap(), found.len() as u64);
     }
 
     until("only the paused one waits", async || server.overview().await.deliveries.waiting == 1).await;
@@ -90,7 +87,7 @@ async fn events_and_deliveries_are_found_by_filter(host: Host) {
         let filter: DeliveryFilter = serde_json::from_value(filter).unwrap();
         let found = server.deliveries(filter.clone()).await;
         assert_eq!(found.iter().map(|one| &*one.destination).collect::<Vec<_>>(), expected, "{filter:?}");
-        let count = server.count(|cursor| CountDeliveries { filter: filter.clone(), cursor }).await;
+        let count = server.client.count_deliveries(&filter).await.unwrap();
         assert_eq!(count, found.len() as u64);
     }
 }

@@ -25,7 +25,7 @@ async fn they_take_what_the_filter_counted(host: Host) {
 
     let orders = json!({ "status": "failed", "destination": "books", "source": "shop", "type": "orders/*" });
     let filter: DeliveryFilter = serde_json::from_value(orders).unwrap();
-    let expected = Some(server.count(|cursor| CountDeliveries { filter: filter.clone(), cursor }).await);
+    let expected = Some(server.client.count_deliveries(&filter).await.unwrap());
     let resend = server.call(StartJob { task: Task::Resend { filter }, expected, id: None }).await;
     let resend = server.job_ended(&resend).await;
     assert_eq!(

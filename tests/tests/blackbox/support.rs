@@ -13,6 +13,7 @@ use rand::{Rng, SeedableRng, rngs::StdRng};
 use serde_json::{Value, json};
 use switchboard_shared::model::{DeliveryDetail, Outcome, Try, Usage};
 use switchboard_tests::*;
+use walkdir::WalkDir;
 
 pub const MIB: usize = 1024 * 1024;
 pub const FOUR_SOURCES: [&str; 4] = ["shop", "payments", "code", "forms"];
@@ -146,11 +147,9 @@ pub async fn alert_text(pager: &Receiver, alert_type: &str) -> String {
 }
 
 /// The SQLite files in a folder and below it.
-pub fn databases_in(path: PathBuf) -> Vec<PathBuf> {
-    if path.is_dir() {
-        return path.read_dir().unwrap().flat_map(|entry| databases_in(entry.unwrap().path())).collect();
-    }
-    Vec::from_iter(path.extension().is_some_and(|extension| extension == "sqlite").then_some(path))
+pub fn databases_in(folder: PathBuf) -> Vec<PathBuf> {
+    let paths = WalkDir::new(folder).into_iter().map(|entry| entry.unwrap().into_path());
+    paths.filter(|path| path.extension().is_some_and(|extension| extension == "sqlite")).collect()
 }
 
 /// The databases of a stopped server's hubs. Opening them folds each one's log into it.

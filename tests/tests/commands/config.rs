@@ -62,7 +62,6 @@ fn waiting_deliveries_are_discarded_only_when_told() {
     });
 }
 
-/// A TOML block is a whole config, unless its first line names another file, as `# wrangler.toml` does.
 #[test]
 fn every_config_in_the_docs_plans_cleanly() {
     run(async {
@@ -75,8 +74,7 @@ fn every_config_in_the_docs_plans_cleanly() {
             files.map(|file| file.unwrap().path()).filter(|path| path.extension() == Some("md".as_ref()))
         {
             let page = fs::read_to_string(&path).unwrap();
-            let blocks = page.split("```").filter_map(|block| block.strip_prefix("toml\n"));
-            for example in blocks.filter(|block| !block.starts_with("# wrangler.toml")) {
+            for example in page.split("```").filter_map(|block| block.strip_prefix("toml\n")) {
                 server.home.write("example.toml", example);
                 let mut command = server.command(&words("plan example.toml --json"));
                 let variables = example.split("${").skip(1).filter_map(|rest| Some(rest.split_once('}')?.0));

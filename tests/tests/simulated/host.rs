@@ -10,7 +10,7 @@ use switchboard_engine::{
     outbound::{Dispatch, Ending, Report, Ticket},
 };
 use switchboard_shared::{
-    DeliveryId, EventId, Headers, HubNumber, Name, Timestamp,
+    DeliveryId, EventId, Headers, HubNumber, Timestamp,
     api::{self, ApiError, Call, Endpoint},
     model::{
         Delivery, DeliveryDetail, DeliveryFilter, DeliveryStatus, DestinationStatus, HostKind, Order,
@@ -18,6 +18,7 @@ use switchboard_shared::{
     },
     signature::{Key, Scheme, Signing},
 };
+pub use switchboard_tests::name;
 
 use crate::disk::{Disk, Fault};
 
@@ -34,10 +35,6 @@ pub const ONE_ROUTE: &str = r#"
     [destinations.out]
     url = "https://out.example/"
 "#;
-
-pub fn name(text: &str) -> Name {
-    text.parse().unwrap()
-}
 
 /// A try, as its destination saw it.
 #[derive(Debug, Clone)]
