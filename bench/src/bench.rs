@@ -16,6 +16,7 @@ use crate::{Options, bodies::Bodies, stock::Stock};
 pub enum Host {
     Local,
     /// The Worker and its Durable Objects, on workerd
+    #[value(alias = "workerd")]
     Edge,
 }
 

@@ -2,6 +2,8 @@
 
 use std::{fmt, time::Duration};
 
+use switchboard::number;
+
 use crate::bench::Host;
 
 #[derive(Clone, Copy)]
@@ -28,19 +30,12 @@ impl fmt::Display for Figure {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match (self, self.value()) {
             (Self::PerSecond(_), rate @ ..100.0) => write!(f, "{rate:.1}/s"),
-            (Self::PerSecond(_), rate) => write!(f, "{}/s", thousands(rate.round() as usize)),
+            (Self::PerSecond(_), rate) => write!(f, "{}/s", number(rate.round() as u64)),
             (Self::Time(_), seconds @ ..0.1) => write!(f, "{:.1} ms", seconds * 1e3),
-            (Self::Time(_), seconds) => write!(f, "{} ms", thousands((seconds * 1e3).round() as usize)),
-            (Self::Bytes(_), bytes @ ..1e6) => write!(f, "{} B", thousands(bytes.round() as usize)),
+            (Self::Time(_), seconds) => write!(f, "{} ms", number((seconds * 1e3).round() as u64)),
+            (Self::Bytes(_), bytes @ ..1e6) => write!(f, "{} B", number(bytes.round() as u64)),
             (Self::Bytes(_), bytes) => write!(f, "{:.1} MB", bytes / 1e6),
         }
-    }
-}
-
-pub fn thousands(number: usize) -> String {
-    match number {
-        ..1000 => number.to_string(),
-        _ => format!("{},{:03}", thousands(number / 1000), number % 1000),
     }
 }
 
@@ -94,6 +89,11 @@ impl Row {
     pub fn under(self, limit: Figure) -> Self {
         let is_met = self.value < limit.value();
         self.target(format!("under {limit}"), is_met)
+    }
+
+    /// Keeps the target in view, for a figure that cannot show whether it is met.
+    pub fn without_verdict(self) -> Self {
+        Self { is_met: None, ..self }
     }
 
     fn target(mut self, target: String, is_met: bool) -> Self {

@@ -8,6 +8,7 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
+use switchboard::number;
 use switchboard_shared::{
     Name,
     api::ResumeDestination,
@@ -20,7 +21,7 @@ use crate::{
     bench::{Bench, Host},
     bodies::Bodies,
     load::Load,
-    report::thousands,
+    report::Row,
     rig::Rig,
     server::Server,
     setup::{self, SCHEMES},
@@ -30,6 +31,8 @@ use crate::{
 
 /// The destination of the stock's events.
 pub const ARCHIVE: &str = "archive";
+/// The size at which the targets for a large database are set.
+const TARGET_EVENTS: usize = 1_000_000;
 /// Small, so that building and copying take little of the run.
 const BODY_BYTES: usize = 300;
 
@@ -53,9 +56,9 @@ pub struct Stock {
 impl Stock {
     pub async fn build(bench: &Bench, host: Host) -> Result<Self> {
         // A million would take workerd longer than all the other measures together.
-        let per_source = bench.scaled(host.pick(1_000_000, 30_000)) / SCHEMES.len();
+        let per_source = bench.scaled(host.pick(TARGET_EVENTS, 30_000)) / SCHEMES.len();
         let events = per_source * SCHEMES.len();
-        eprintln!("Storing {} events on {host}", thousands(events));
+        eprintln!("Storing {} events on {host}", number(events as u64));
         let (archive, waiting) = (Sink::start(Manner::Dead).await?, bench.new_folder()?);
         let server = Server::open(bench, host, waiting.path(), 1).await?;
         let mut config = setup::config(&[])?;
@@ -88,7 +91,12 @@ impl Stock {
 
     /// Such as "1,000,000 events".
     pub fn size(&self) -> String {
-        format!("{} events", thousands(self.events))
+        format!("{} events", number(self.events as u64))
+    }
+
+    /// A smaller database cannot show that a target for a million events is met.
+    pub fn judge(&self, row: Row) -> Row {
+        if self.events < TARGET_EVENTS { row.without_verdict() } else { row }
     }
 
     /// A server on the database itself, for measures that change nothing.

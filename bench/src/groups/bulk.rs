@@ -3,12 +3,13 @@
 use std::{process::Stdio, time::Instant};
 
 use anyhow::{Result, ensure};
+use switchboard::number;
 use switchboard_shared::signature::Scheme;
 
 use crate::{
     bench::{Bench, Host},
     load::Load,
-    report::{Figure::PerSecond, Row, thousands},
+    report::{Figure::PerSecond, Row},
     rig::Rig,
     server::Server,
     sink::Manner,
@@ -22,7 +23,7 @@ pub async fn run(bench: &Bench, host: Host) -> Result<Vec<Row>> {
     let carried = rig.carry(&Load::flat_out(events)).await?;
     server.settle().await?;
     let row = |command: &str, rate| {
-        let row = Row::new(format!("`{command}` of {} events", thousands(events)), PerSecond(rate));
+        let row = Row::new(format!("`{command}` of {} events", number(events as u64)), PerSecond(rate));
         row.beside("their first delivery", PerSecond(carried.rate()))
     };
     let mut rows = Vec::new();
@@ -57,7 +58,7 @@ pub async fn run(bench: &Bench, host: Host) -> Result<Vec<Row>> {
     let _listening = listen.stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
     let rate = stats::rate(began, &sink.receive(numbers).await?);
     rows.push(Row::new(
-        format!("`listen` catching up on {} events", thousands(load.events)),
+        format!("`listen` catching up on {} events", number(load.events as u64)),
         PerSecond(rate),
     ));
     Ok(rows)

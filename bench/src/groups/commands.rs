@@ -18,12 +18,12 @@ use tokio::{
     io::{AsyncBufReadExt, BufReader},
     time::{sleep, timeout},
 };
+use xtask::process::PATIENCE;
 
 use crate::{
     bench::{Bench, Host},
     bodies::EVENT_TYPE,
     load::Load,
-    process::PATIENCE,
     report::{Figure::Time, Row},
     rig::{Rig, in_rounds},
     server::Server,
@@ -31,7 +31,7 @@ use crate::{
 };
 
 /// They run in this order. `{name}` stands for a value that the server holds.
-const FAMILIES: [(&str, &[&str]); 9] = [
+const FAMILIES: [(&str, &[&str]); 10] = [
     ("offline", &["init {host}-starter.toml", "completions bash", "man"]),
     ("login", &["login {url} --name bench", "servers", "logout bench"]),
     ("config", &["config", "plan {host}.toml", "apply {host}.toml --yes"]),
@@ -60,6 +60,11 @@ const FAMILIES: [(&str, &[&str]); 9] = [
             "events erase {old_event} --yes",
             "send stripe --yes",
         ],
+    ),
+    (
+        // No counter answers these and no page fills, so each reads every row.
+        "whole-database",
+        &["events search absent", "events count --type order*", "deliveries list --type absent*"],
     ),
     (
         "destinations",

@@ -1,6 +1,7 @@
 //! What each feature costs, beside GitHub's scheme with one plain route.
 
 use anyhow::{Result, ensure};
+use switchboard::number;
 use switchboard_shared::{
     config::{Config, RouteConfig},
     signature::Scheme,
@@ -10,7 +11,7 @@ use crate::{
     bench::{Bench, Host},
     bodies::{EVENT_TYPE, KEYS, OPENING},
     load::Load,
-    report::{Figure::PerSecond, Row, thousands},
+    report::{Figure::PerSecond, Row},
     rig::Rig,
     server::Server,
     stats,
@@ -58,7 +59,7 @@ impl Feature {
             Self::Template => "a template".into(),
             Self::RoutesByType => format!("{ROUTES} routes by type"),
             Self::RoutesByFilter => format!("{ROUTES} routes by filter"),
-            Self::Ordering => format!("ordering over {} keys", thousands(KEYS)),
+            Self::Ordering => format!("ordering over {} keys", number(KEYS as u64)),
             Self::Hubs(hubs) => format!("{hubs} hubs in one process"),
         }
     }

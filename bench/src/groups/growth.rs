@@ -12,7 +12,7 @@ use crate::{
 
 pub async fn run(bench: &Bench, host: Host) -> Result<Vec<Row>> {
     let stock = bench.stock(host).await?;
-    let load = Load::flat_out(bench.scaled(host.pick(10_000, 2000)));
+    let load = Load::flat_out(bench.scaled(host.pick(50_000, 5000)));
     let empty = Rig::switchboard(bench, host, 1).await?;
     let stored = stock.rig(bench, Deliveries::Delivered, |_| Ok(())).await?;
     // Last, because it makes the destination that both copies know a dead one.
@@ -24,7 +24,7 @@ pub async fn run(bench: &Bench, host: Host) -> Result<Vec<Row>> {
     let size = stock.size();
     let row = |state, rate| {
         let row = Row::new(format!("Deliveries with {size} {state}"), PerSecond(rate));
-        row.beside("a new server", PerSecond(empty)).at_least(0.8)
+        stock.judge(row.beside("a new server", PerSecond(empty)).at_least(0.8))
     };
     Ok(vec![
         row("stored", stored),

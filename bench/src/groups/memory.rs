@@ -17,11 +17,12 @@ use crate::{
 const SAMPLE_EVERY: Duration = Duration::from_millis(100);
 
 pub async fn run(bench: &Bench) -> Result<Vec<Row>> {
-    let load = Load::flat_out(bench.scaled(20_000));
+    let load = Load::flat_out(bench.scaled(200_000));
     let mut rows = measure(Rig::switchboard(bench, Host::Local, 1).await?, &load, "").await?;
     let stock = bench.stock(Host::Local).await?;
     let backed_up = stock.rig(bench, Deliveries::Waiting, |_| Ok(())).await?;
-    rows.extend(measure(backed_up, &load, &format!(", {} waiting", stock.size())).await?);
+    let waiting = measure(backed_up, &load, &format!(", {} waiting", stock.size())).await?;
+    rows.extend(waiting.into_iter().map(|row| stock.judge(row)));
     Ok(rows)
 }
 

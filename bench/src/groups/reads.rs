@@ -82,7 +82,7 @@ pub async fn run(bench: &Bench, host: Host) -> Result<Vec<Row>> {
     }
     let rows = KINDS.iter().zip(slowest).map(|((kind, _), (took, call, state))| {
         let measure = format!("Slowest {kind}: `{call}`, {} {state}", stock.size());
-        Row::new(measure, Figure::Time(took)).under(Figure::millis(10))
+        stock.judge(Row::new(measure, Figure::Time(took)).under(Figure::millis(10)))
     });
     Ok(rows.collect())
 }

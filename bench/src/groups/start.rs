@@ -25,7 +25,7 @@ pub async fn run(bench: &Bench, host: Host) -> Result<Vec<Row>> {
     let rows = [("stored", stored), ("waiting", waiting)].map(|(state, took)| {
         let row = Row::new(format!("Start to ready, {} {state}", stock.size()), Figure::Time(took))
             .beside("a new server", Figure::Time(new));
-        if host == Host::Local { row.under(Figure::millis(100)) } else { row }
+        if host == Host::Local { stock.judge(row.under(Figure::millis(100))) } else { row }
     });
     Ok(rows.into())
 }
