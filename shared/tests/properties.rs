@@ -34,6 +34,21 @@ proptest! {
     }
 
     #[test]
+    fn a_signed_time_holds_for_five_minutes_either_way(
+        signing in select(vec![Signing::Stripe, Signing::Standard]),
+        now in any_time(),
+    ) {
+        let keys = [Key::new(signing.scheme(), standard_secret([1; 32]).expose()).unwrap()];
+        let mut headers = Headers::default();
+        signing.sign(&mut headers, &keys, "id", now, b"body");
+        let claim = signing.claim(&headers).unwrap();
+        for (seconds, holds) in [(-301, false), (-300, true), (300, true), (301, false)] {
+            let verdict = claim.verify(&keys, b"body", Timestamp::from_seconds(now.seconds() + seconds));
+            prop_assert_eq!(verdict.is_ok(), holds, "{:?} after {} s", verdict, seconds);
+        }
+    }
+
+    #[test]
     fn serials_rise_and_keep_their_hub_whatever_the_clock_does(times in prop::collection::vec(any_time(), 1..50), hub in 0..32_u8) {
         let mut last = Serial::MIN;
         for now in times {

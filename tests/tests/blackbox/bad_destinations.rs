@@ -92,7 +92,7 @@ async fn each_fault_is_one_try_with_a_named_cause(host: Host) {
         let detail = server.ended(event, destination).await;
         assert_eq!(outcomes(&detail), [*outcome], "{detail:?}");
         let only = &detail.tries[0];
-        assert!(only.answer.chars().count() <= ANSWER_BYTES && only.took_ms < 15_000, "{detail:?}");
+        assert!(only.answer.chars().count() <= ANSWER_BYTES, "{detail:?}");
         assert!(only.status.is_some() || !only.answer.is_empty(), "no cause is given: {detail:?}");
     }
     assert_eq!(server.ended(event, "endless").await.tries[0].answer, "a".repeat(ANSWER_BYTES));

@@ -43,7 +43,9 @@ async fn stalled_uploads_are_ended_and_hold_nobody_up(host: Host) {
     let (server, erp) = with_erp(host, json!({})).await;
     let code = server.sender("code").await;
     let stalled = code.event("stalled", "push");
-    let (mut uploads, memory_before) = (Vec::new(), server.process.resident_bytes());
+    // The Worker's memory never shrinks, so it still shows a peak afterwards. The local host reports none.
+    let memory = async || server.overview().await.server.usage.map(|usage| usage.memory_bytes);
+    let (mut uploads, memory_before) = (Vec::new(), memory().await);
     for length in [1000, BODY_BYTES].repeat(10) {
         let mut upload = begin_upload(&server, &stalled, &format!("content-length: {length}")).await;
         upload.write_all(&stalled.body).await.unwrap();
@@ -57,10 +59,10 @@ async fn stalled_uploads_are_ended_and_hold_nobody_up(host: Host) {
     let real = [code.event("small", "push"), code.event("large", "push").body(noise(3 * MIB, 1))];
     let (statuses, _) = tokio::join!(join_all(uploads.into_iter().map(status_from)), accept_all(&real));
     assert_eq!(statuses, [408; 20]);
-    assert!(
-        server.process.resident_bytes() < memory_before + 150 * MIB as u64,
-        "announced sizes took memory"
-    );
+    if host != Host::Local {
+        let grown = memory().await.unwrap() - memory_before.unwrap();
+        assert!(grown < BODY_BYTES as u64, "announced sizes took {grown} bytes");
+    }
     stalled.accept().await;
     erp.wait_for(3).await;
 }

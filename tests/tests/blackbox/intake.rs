@@ -65,7 +65,7 @@ async fn each_scheme_is_checked_and_refusals_are_listed(host: Host) {
     Answer::to(server.request(Method::GET, "/hooks/shop")).await.unwrap().refused(405);
 }
 
-/// The exact edges, 300 and 301 seconds, are tested on a simulated clock.
+/// The exact edges, 300 and 301 seconds, are tested in shared/tests/properties.rs.
 async fn signed_times_pass_within_five_minutes(host: Host) {
     let server = Server::start(host).await;
     for source in ["payments", "forms"] {

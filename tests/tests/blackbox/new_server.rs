@@ -92,7 +92,8 @@ async fn it_has_no_default_token(host: Host) {
     server.client_with(token.expose()).call(&GetOverview {}).await.unwrap();
     assert!(!server.log().contains(token.expose()));
     let is_private = |path: &std::path::Path| path.metadata().unwrap().permissions().mode() & 0o077 == 0;
+    assert!(is_private(&server.data()));
     for file in server.data().read_dir().unwrap().map(|entry| entry.unwrap().path()) {
-        assert!(is_private(&server.data()) || is_private(&file), "others can read {file:?}");
+        assert!(is_private(&file), "others can read {file:?}");
     }
 }

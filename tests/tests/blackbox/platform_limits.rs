@@ -72,15 +72,18 @@ async fn the_largest_bodies_fit_in_memory(host: Host) {
             refused => assert!(start.elapsed() >= WAIT_FOR_ROOM, "{refused:?}"),
         }
     };
-    timeout(2 * PATIENCE, join_all(webhooks.map(send))).await.unwrap();
-    server.idle().await;
+    let carry = async {
+        timeout(2 * PATIENCE, join_all(webhooks.map(send))).await.unwrap();
+        server.idle().await;
+    };
+    let peak_resident_bytes = server.process.peak_resident_bytes(carry).await;
     let requests = erp.received();
     assert!(requests.len() == 10 && requests.iter().all(|request| request.body == body));
 
     // Of an isolate's 128 MB, some has to be left for JavaScript's copy of a body.
     let (memory, most) = match host {
         Host::Edge { .. } => (usage(&server).await.memory_bytes, 128_000_000 - BODY_BYTES),
-        Host::Local => (server.process.resident_bytes(), 200 * MIB),
+        Host::Local => (peak_resident_bytes, 200 * MIB),
     };
     println!("memory: {} MiB", memory / MIB as u64);
     assert!(memory <= most as u64);

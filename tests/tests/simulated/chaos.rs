@@ -265,6 +265,7 @@ fn the_guarantees_hold_through_every_fault() {
             (events + run.witness.accepted.len(), tries + run.sim.seen.len(), crashes + run.sim.crashes);
     }
     println!("seeds {seeds:?}: {events} events, {tries} tries, {crashes} crashes");
+    assert!(events > 0 && tries > 0, "nothing happened, so nothing was checked");
 }
 
 #[test]

@@ -8,6 +8,7 @@ use switchboard_engine::{Upload, Webhook};
 use switchboard_shared::{
     Headers,
     api::{self, Call},
+    limits::SENDER_ID_BYTES,
     signature::{Key, Signing},
 };
 
@@ -115,19 +116,25 @@ fn busy_server() -> Sim {
 #[test]
 fn any_signed_body_is_stored_whole_unless_it_has_no_id() {
     let mut sim = Sim::new(EVERY_SCHEME);
+    let mut compared = 0;
     for _ in 0..rounds() {
         let body = mutate(BODY.as_bytes(), &mut sim.random);
-        let arrival = signed(&mut sim, body.clone());
-        let arrival = sim.hub.rules().inspect(arrival);
+        let webhook = signed(&mut sim, body.clone());
+        let id_is_in_body = matches!(&*webhook.source, "stripe" | "hmac");
+        let id_bytes = webhook.headers.get("x-github-delivery").map_or(0, str::len);
+        let arrival = sim.hub.rules().inspect(webhook);
         let answer = sim.turn(vec![arrival], true).remove(0);
-        match stored_as(&answer) {
-            Some(id) if answer.body.ends_with(b"false}") => {
-                assert_eq!(sim.raw(&api::GetEventBody { id }, None).body, body)
-            }
-            Some(_) => {}
-            None => assert_eq!(answer.status, 400, "{answer:?}"),
+        let Some(id) = stored_as(&answer) else {
+            assert_eq!(answer.status, 400, "{answer:?}");
+            assert!(id_is_in_body || !(1..=SENDER_ID_BYTES).contains(&id_bytes), "{answer:?}");
+            continue;
+        };
+        if serde_json::from_slice::<serde_json::Value>(&answer.body).unwrap()["repeat"] == false {
+            assert_eq!(sim.raw(&api::GetEventBody { id }, None).body, body);
+            compared += 1;
         }
     }
+    assert!(compared > rounds() / 10, "only {compared} bodies were stored");
 }
 
 #[test]
