@@ -4,10 +4,10 @@
 
 mod contents;
 mod freeze;
+mod history;
 
 use std::{fs, path::PathBuf, process::Command};
 
-use contents::check_and_finish;
 use switchboard_tests::*;
 
 const FORMATS: [u32; 1] = [1];
@@ -38,8 +38,8 @@ async fn a_released_data_folder_opens(host: Host) {
         fs::create_dir(server.data()).unwrap();
         tar(Command::new("tar").arg("-xzf").arg(data_fixture(format, host)).arg("-C").arg(server.data()));
         server.restart().await;
-        assert!(server.refusals("code").await[0].kept);
-        check_and_finish(&server).await;
+        history::check_and_finish(&server).await;
+        contents::check_and_finish(&server).await;
     }
 }
 
@@ -48,6 +48,6 @@ async fn a_released_export_imports(host: Host) {
         let server = Server::start(host).await;
         let file = fixture(format, "export.switchboard");
         server.cli(&["import", file.to_str().unwrap()]).await.success();
-        check_and_finish(&server).await;
+        contents::check_and_finish(&server).await;
     }
 }
