@@ -9,8 +9,14 @@ use std::{
 
 use crate::{cargo, root, run, target_dir};
 
-const COPIED: [&str; 5] =
-    ["README.md", "CHANGELOG.md", "LICENSE-MIT", "LICENSE-APACHE", "packaging/switchboard.service"];
+const COPIED: [&str; 6] = [
+    "README.md",
+    "CHANGELOG.md",
+    "CONTRIBUTING.md",
+    "LICENSE-MIT",
+    "LICENSE-APACHE",
+    "packaging/switchboard.service",
+];
 const COMPLETIONS: [(&str, &str); 3] =
     [("bash", "switchboard.bash"), ("zsh", "_switchboard"), ("fish", "switchboard.fish")];
 
