@@ -83,7 +83,8 @@ async fn the_largest_bodies_fit_in_memory(host: Host) {
     // Of an isolate's 128 MB, some has to be left for JavaScript's copy of a body.
     let (memory, most) = match host {
         Host::Edge { .. } => (usage(&server).await.memory_bytes, 128_000_000 - BODY_BYTES),
-        Host::Local => (peak_resident_bytes, 200 * MIB),
+        // Its budgets for large uploads and for tries in flight are 80 and 96 MiB, and a commit holds copies.
+        Host::Local => (peak_resident_bytes, 300 * MIB),
     };
     println!("memory: {} MiB", memory / MIB as u64);
     assert!(memory <= most as u64);
