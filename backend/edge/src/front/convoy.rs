@@ -35,6 +35,8 @@ use crate::{
 
 /// A convoy that has not left by now never will: the runtime dropped its first request.
 const ABANDONED_AFTER: Duration = Duration::from_secs(1);
+/// It waits for more only while each moment brings some.
+const MOST_ROUNDS: usize = 4;
 const LONGEST_WAIT: Duration = Duration::from_secs(25);
 
 struct Convoy {
@@ -96,7 +98,13 @@ pub async fn send(
 impl Convoy {
     async fn lead(self: &Rc<Self>, env: &Env, hub: HubNumber) {
         FORMING.with_borrow_mut(|forming| forming.insert(hub, self.clone()));
-        let_others_in().await;
+        for _ in 0..MOST_ROUNDS {
+            let size = self.webhooks.borrow().len();
+            let_others_in().await;
+            if self.webhooks.borrow().len() == size {
+                break;
+            }
+        }
         FORMING.with_borrow_mut(|forming| forming.retain(|_, convoy| !Rc::ptr_eq(convoy, self)));
         let replies = self.call(env, hub).await;
         *self.replies.borrow_mut() = replies.map(|replies| replies.into_iter().map(Some).collect());
