@@ -199,3 +199,16 @@ fn a_body_that_cannot_be_read_fails_its_own_delivery_alone() {
         [DeliveryStatus::Failed, DeliveryStatus::Delivered]
     );
 }
+
+#[test]
+fn a_retry_keeps_its_time_behind_a_backlog() {
+    let mut sim = Sim::new(&format!("{ONE_ROUTE}concurrency = 1"));
+    let mut is_first = true;
+    sim.answer(move |_| (SECOND / 10, status(if std::mem::take(&mut is_first) { 500 } else { 200 }).1));
+    let ids: Vec<_> = (0..200).map(|_| sim.post("{}")).collect();
+    sim.run_for(DAY);
+
+    let tries = sim.detail(ids[0]).tries;
+    assert!(tries[1].started_at.since(tries[0].next_at.unwrap()) <= SECOND / 10, "{tries:?}");
+    assert_eq!((sim.seen.len(), sim.destination("out").deliveries.delivered), (201, 200));
+}

@@ -61,7 +61,7 @@ impl Hub {
             return Ok(());
         }
         let mut blocked = false;
-        for mut delivery in self.store.due_deliveries(name, self.now, room)? {
+        for mut delivery in self.first_in_lane(name, room)? {
             if !self.is_ready(&mut delivery, destination)? {
                 continue;
             }

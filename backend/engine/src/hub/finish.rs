@@ -113,7 +113,11 @@ impl Hub {
         };
         let asked =
             retry_after.filter(|_| destination.is_some_and(Destination::is_patient)).unwrap_or_default();
-        ended.next_at = Some(self.now + pause.mul_f64(self.random.random_range(0.8..=1.2)).max(asked));
+        let next_at = self.now + pause.mul_f64(self.random.random_range(0.8..=1.2)).max(asked);
+        ended.next_at = Some(next_at);
+        if let Some(lane) = self.lanes.get_mut(&delivery.destination) {
+            lane.punctual.expect(next_at, delivery.id);
+        }
         DeliveryStatus::Waiting
     }
 

@@ -7,7 +7,7 @@ use std::{
 
 use switchboard_shared::{DeliveryId, Name, Timestamp, config::Rate};
 
-use super::{Hub, outlook::Experience};
+use super::{Hub, outlook::Experience, punctual::Punctual};
 use crate::{
     error::Result,
     outbound::{Dispatch, Ticket},
@@ -25,6 +25,7 @@ pub struct Lane {
     /// When the next delivery behind those comes due, which may be small enough to pass them.
     pub look_again_at: Option<Timestamp>,
     pub experience: Experience,
+    pub punctual: Punctual,
 }
 
 /// A try that has begun.

@@ -15,6 +15,7 @@ mod jobs;
 mod lane;
 mod mail;
 mod outlook;
+mod punctual;
 mod recent;
 mod refusals;
 mod retention;
