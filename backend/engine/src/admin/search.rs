@@ -80,11 +80,11 @@ impl<'a> EventTest<'a> {
 
 impl Hub {
     fn rows_per_call(&self) -> usize {
-        let rows = match self.host.kind {
+        match self.host.kind {
+            _ if self.is_taking_webhooks() => 100,
             HostKind::Local => 2000,
             HostKind::Edge => 600,
-        };
-        if self.is_taking_webhooks() { rows / 6 } else { rows }
+        }
     }
 
     /// Ids sort by time, so a time range needs no index.
