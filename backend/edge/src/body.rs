@@ -8,11 +8,11 @@ use switchboard_shared::{Timestamp, api::ApiError};
 use wasm_bindgen::{JsCast, JsValue};
 use worker::{
     Delay,
-    js_sys::{ArrayBuffer, Uint8Array},
-    web_sys::{self, ReadableStream, ReadableStreamDefaultReader, ReadableStreamReadResult},
+    js_sys::{ArrayBuffer, Function, Promise, Uint8Array},
+    web_sys::{self},
 };
 
-use crate::runtime::{header, now, settle, within};
+use crate::runtime::{chunks_of, header, now, settle, unavailable, within};
 
 /// What the medium bodies of one role may hold together, and the large ones. One that is larger gets in alone.
 const POOL_BYTES: usize = 12 << 20;
@@ -67,18 +67,18 @@ pub fn announced_length(request: &web_sys::Request) -> Option<u64> {
     header(request, "content-length")?.parse().ok()
 }
 
-/// A stream, a chunk at a time.
-pub struct Chunks(Option<ReadableStreamDefaultReader>);
+/// The body of a request or response, a chunk at a time.
+pub struct Chunks(Function);
 
 impl Chunks {
-    pub fn of(stream: Option<ReadableStream>) -> Self {
-        Self(stream.map(|stream| stream.get_reader().unchecked_into()))
+    pub fn of(message: &JsValue) -> Result<Self, JsValue> {
+        chunks_of(message).map(Self)
     }
 
+    /// The chunk is good until the next call.
     pub async fn next(&mut self) -> Result<Option<Uint8Array>, JsValue> {
-        let Some(reader) = &self.0 else { return Ok(None) };
-        let read: ReadableStreamReadResult = settle(Ok(reader.read())).await?;
-        Ok((read.get_done() != Some(true)).then(|| read.get_value().unchecked_into()))
+        let chunk: Uint8Array = settle(self.0.call0(&JsValue::UNDEFINED).map(JsCast::unchecked_into)).await?;
+        Ok((!chunk.is_undefined()).then_some(chunk))
     }
 
     /// Reads on for a moment after a refusal. Closing at once would reset the connection before the
@@ -88,7 +88,7 @@ impl Chunks {
     }
 }
 
-pub async fn whole(promise: Result<worker::js_sys::Promise, JsValue>) -> Result<Uint8Array, JsValue> {
+pub async fn whole(promise: Result<Promise, JsValue>) -> Result<Uint8Array, JsValue> {
     settle::<ArrayBuffer>(promise).await.map(|buffer| Uint8Array::new(&buffer))
 }
 
@@ -112,10 +112,10 @@ pub async fn from_outside(
             _ => Err(upload::stalled()),
         };
     }
-    let mut chunks = Chunks::of(request.body());
     if let Some(size) = announced.filter(|size| *size > limit as u64) {
         return Ok(Read::TooLarge(size));
     }
+    let mut chunks = Chunks::of(request).map_err(unavailable)?;
     let (mut buffer, mut received, mut stay, mut began) = (Uint8Array::new_with_length(0), 0, None, now());
     loop {
         let next = within(upload::patience(received, now().since(began)), chunks.next()).await;
@@ -153,14 +153,11 @@ pub async fn from_worker(request: &web_sys::Request) -> Result<(Vec<u8>, Option<
     let Some(size) =
         announced_length(request).map(|size| size as usize).filter(|size| *size > upload::FREE_BYTES)
     else {
-        return Ok((
-            whole(request.array_buffer()).await.map_err(crate::runtime::unavailable)?.to_vec(),
-            None,
-        ));
+        return Ok((whole(request.array_buffer()).await.map_err(unavailable)?.to_vec(), None));
     };
     let stay = Stay::begin(&ROOM, size).await?;
-    let (mut chunks, mut bytes) = (Chunks::of(request.body()), Vec::with_capacity(size));
-    while let Some(chunk) = chunks.next().await.map_err(crate::runtime::unavailable)? {
+    let (mut chunks, mut bytes) = (Chunks::of(request).map_err(unavailable)?, Vec::with_capacity(size));
+    while let Some(chunk) = chunks.next().await.map_err(unavailable)? {
         bytes.append(&mut chunk.to_vec());
     }
     Ok((bytes, Some(stay)))

@@ -10,6 +10,17 @@ export function header(message, name) {
   return message.headers.get(name);
 }
 
+// Each call of the result gives the next chunk, in the place of the last. A plain reader would give 4 kB at a time.
+export function chunksOf(message) {
+  const reader = message.body?.getReader({ mode: "byob" });
+  let buffer = new ArrayBuffer(128 * 1024);
+  return async () => {
+    const { value, done } = (await reader?.read(new Uint8Array(buffer))) ?? { done: true };
+    buffer = value?.buffer;
+    return done ? undefined : value;
+  };
+}
+
 export function join(pieces) {
   return new Blob(pieces);
 }

@@ -13,7 +13,7 @@ use switchboard_shared::{
 use wasm_bindgen::prelude::*;
 use worker::{
     Delay, Env,
-    js_sys::{self, Promise, Reflect, Uint8Array},
+    js_sys::{self, Function, Promise, Reflect, Uint8Array},
     wasm_bindgen_futures::JsFuture,
     web_sys,
 };
@@ -25,6 +25,9 @@ extern "C" {
 
     #[wasm_bindgen(catch, js_name = header)]
     fn try_header(message: &JsValue, name: &str) -> Result<Option<String>, JsValue>;
+
+    #[wasm_bindgen(catch, js_name = chunksOf)]
+    pub fn chunks_of(message: &JsValue) -> Result<Function, JsValue>;
 
     #[wasm_bindgen(catch)]
     pub fn join(pieces: Vec<JsValue>) -> Result<JsValue, JsValue>;

@@ -166,7 +166,7 @@ impl Object {
         if response.status() == StatusCode::OK {
             return body::whole(response.array_buffer()).await.map(take);
         }
-        let mut chunks = Chunks::of(response.body());
+        let mut chunks = Chunks::of(&response)?;
         while let Some(chunk) = chunks.next().await? {
             take(chunk);
         }
