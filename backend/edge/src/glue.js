@@ -21,12 +21,30 @@ export function chunksOf(message) {
   };
 }
 
-export function join(pieces) {
-  return new Blob(pieces);
+const STREAMED_BYTES = 1 << 20;
+
+// The runtime would copy any other kind of body, and an isolate has no room for spare copies of 25 MiB.
+function bodyOf(pieces) {
+  const length = pieces.reduce((sum, piece) => sum + piece.length, 0);
+  if (length <= STREAMED_BYTES) return pieces.length > 1 ? new Blob(pieces) : pieces[0];
+  const { readable, writable } = new FixedLengthStream(length);
+  // If this fails, so does the request.
+  pour(pieces, writable.getWriter()).catch(() => {});
+  return readable;
 }
 
-export function send(stub, url, method, body) {
-  return stub.fetch(url, { method, body });
+// Lets go of each piece once it is written.
+async function pour(pieces, writer) {
+  for (let piece; (piece = pieces.shift()); ) {
+    for (let start = 0; start < piece.length; start += STREAMED_BYTES) {
+      await writer.write(piece.subarray(start, start + STREAMED_BYTES));
+    }
+  }
+  await writer.close();
+}
+
+export function send(stub, url, method, pieces) {
+  return stub.fetch(url, { method, body: bodyOf(pieces) });
 }
 
 export function respond(status, contentType, retryAfter, body) {
@@ -48,7 +66,7 @@ export async function post(url, headerText, body, signal, most) {
     const [name, value] = [line.slice(0, colon), line.slice(colon + 1)];
     if (colon > 0) headers[name] = name in headers ? `${headers[name]}, ${value}` : value;
   }
-  const answer = await fetch(url, { method: "POST", headers, body, signal, redirect: "manual" });
+  const answer = await fetch(url, { method: "POST", headers, body: bodyOf([body]), signal, redirect: "manual" });
   const { status, headers: answered } = answer;
   const start = await readStart(answer, answered, most).catch(() => new Uint8Array());
   return [status, status < 300 ? null : answered.get("retry-after"), start];

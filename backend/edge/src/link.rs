@@ -5,8 +5,8 @@ use std::time::Duration;
 use http::{Method, StatusCode};
 use switchboard_engine::Response;
 use switchboard_shared::{HubNumber, api::ApiError};
-use wasm_bindgen::{JsCast, JsValue};
-use worker::{Delay, Env, web_sys, worker_sys::DurableObjectNamespace};
+use wasm_bindgen::JsCast;
+use worker::{Delay, Env, js_sys::Uint8Array, web_sys, worker_sys::DurableObjectNamespace};
 
 use crate::{
     body,
@@ -27,7 +27,8 @@ pub fn hub_name(hub: HubNumber) -> String {
 pub struct Message<'a> {
     pub method: &'a Method,
     pub target: &'a str,
-    pub body: &'a JsValue,
+    /// In pieces.
+    pub body: &'a [Uint8Array],
     /// Whether it does no harm if the hub gets it twice.
     pub is_repeatable: bool,
 }
@@ -40,7 +41,8 @@ impl Message<'_> {
         let mut pauses = RETRY_PAUSES.iter().filter(|_| self.is_repeatable);
         loop {
             let stub = namespace(env, "HUB").get_by_name(&hub_name(hub));
-            let sent = stub.and_then(|stub| runtime::send(&stub, &url, self.method.as_str(), self.body));
+            let sent =
+                stub.and_then(|stub| runtime::send(&stub, &url, self.method.as_str(), self.body.to_vec()));
             let error = match settle(sent).await {
                 Ok(response) => return Ok(response),
                 Err(error) => error,

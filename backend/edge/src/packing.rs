@@ -7,21 +7,24 @@ use serde::{Serialize, de::DeserializeOwned};
 use wasm_bindgen::JsValue;
 use worker::js_sys::Uint8Array;
 
-use crate::runtime;
-
 const LENGTH_BYTES: usize = 4;
+/// A copy out of wasm memory is made in pieces, so that it can be freed while it is being sent.
+const PIECE_BYTES: usize = 1 << 20;
 
-pub fn pack<T: Serialize>(items: &[(T, Uint8Array)]) -> Result<JsValue, JsValue> {
-    let list: Vec<_> = items.iter().map(|(item, body)| (item, body.length())).collect();
+/// Gives the pack in pieces, to be sent one after another.
+pub fn pack<T: Serialize, P: Packed>(items: &[(T, P)]) -> Result<Vec<Uint8Array>, JsValue> {
+    let list: Vec<_> = items.iter().map(|(item, body)| (item, body.size())).collect();
     let list = postcard::to_allocvec(&list).map_err(|error| error.to_string())?;
     let head = Uint8Array::from(&*[&(list.len() as u32).to_le_bytes(), &*list].concat());
-    runtime::join([head.into()].into_iter().chain(items.iter().map(|(_, body)| body.into())).collect())
+    Ok([head].into_iter().chain(items.iter().flat_map(|(_, body)| body.pieces())).collect())
 }
 
 /// Bytes inside or outside wasm memory, which can be cut up without copying.
 pub trait Packed: Sized {
     fn part(&self, start: usize, length: usize) -> Option<Self>;
+    fn size(&self) -> u32;
     fn copy(&self) -> Vec<u8>;
+    fn pieces(&self) -> impl Iterator<Item = Uint8Array>;
 }
 
 impl Packed for Bytes {
@@ -29,8 +32,16 @@ impl Packed for Bytes {
         self.get(start..start.checked_add(length)?).map(|part| self.slice_ref(part))
     }
 
+    fn size(&self) -> u32 {
+        self.len() as u32
+    }
+
     fn copy(&self) -> Vec<u8> {
         self.to_vec()
+    }
+
+    fn pieces(&self) -> impl Iterator<Item = Uint8Array> {
+        self.chunks(PIECE_BYTES).map(Uint8Array::from)
     }
 }
 
@@ -39,8 +50,16 @@ impl Packed for Uint8Array {
         Some(self.subarray(start as u32, start.checked_add(length)? as u32))
     }
 
+    fn size(&self) -> u32 {
+        self.length()
+    }
+
     fn copy(&self) -> Vec<u8> {
         self.to_vec()
+    }
+
+    fn pieces(&self) -> impl Iterator<Item = Uint8Array> {
+        std::iter::once(self.clone())
     }
 }
 

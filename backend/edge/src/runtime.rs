@@ -30,10 +30,7 @@ extern "C" {
     pub fn chunks_of(message: &JsValue) -> Result<Function, JsValue>;
 
     #[wasm_bindgen(catch)]
-    pub fn join(pieces: Vec<JsValue>) -> Result<JsValue, JsValue>;
-
-    #[wasm_bindgen(catch)]
-    pub fn send(stub: &JsValue, url: &str, method: &str, body: &JsValue) -> Result<Promise, JsValue>;
+    pub fn send(stub: &JsValue, url: &str, method: &str, body: Vec<Uint8Array>) -> Result<Promise, JsValue>;
 
     #[wasm_bindgen(catch)]
     pub fn post(

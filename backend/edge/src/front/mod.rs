@@ -58,12 +58,7 @@ async fn handle(request: &web_sys::Request, env: &Env) -> Result<web_sys::Respon
 
 async fn check_health(env: &Env) -> Result<web_sys::Response, ApiError> {
     if HEALTHY_UNTIL.get() < now() {
-        let ready = Message {
-            method: &Method::GET,
-            target: protocol::READY,
-            body: &JsValue::UNDEFINED,
-            is_repeatable: true,
-        };
+        let ready = Message { method: &Method::GET, target: protocol::READY, body: &[], is_repeatable: true };
         // The runtime opens an object's database itself, and does not say why it could not.
         let advise = |error| {
             ErrorCode::Unavailable.because(format!(
@@ -92,8 +87,8 @@ async fn pass_call(
     let json = if limit > limits::API_BODY_BYTES { Vec::new() } else { body.to_vec() };
     let call = Call::parse(method, target, &json)?;
     let is_read = method == Method::GET;
-    let (none, body) = (&JsValue::UNDEFINED, JsValue::from(body));
-    let whole = Message { method, target, body: if is_read { none } else { &body }, is_repeatable: is_read };
+    let body = Vec::from_iter((!is_read).then_some(body));
+    let whole = Message { method, target, body: &body, is_repeatable: is_read };
     let fleet = Fleet(Objects { env, count: hub_count(env)?, whole });
     let response = match fleet.sole_hub(&call) {
         Some(hub) => fleet.0.whole.send(env, hub).await,
@@ -123,7 +118,7 @@ impl Hubs for Objects<'_> {
         Encoded { method, target, body }: Encoded,
     ) -> Result<Response, ApiError> {
         let is_repeatable = method == Method::GET;
-        let body = if is_repeatable { JsValue::UNDEFINED } else { Uint8Array::from(&*body).into() };
+        let body = Vec::from_iter((!is_repeatable).then(|| Uint8Array::from(&*body)));
         Message { method: &method, target: &target, body: &body, is_repeatable }.ask(self.env, hub).await
     }
 

@@ -137,10 +137,10 @@ impl Object {
         let order = |dispatch: &Dispatch| {
             let (url, headers) = (dispatch.url().as_str().to_owned(), dispatch.headers(now));
             let (timeout, start_by_ms) = (dispatch.timeout, dispatch.start_by.millis());
-            (Order { url, headers, timeout, start_by_ms }, Uint8Array::from(&*dispatch.body))
+            (Order { url, headers, timeout, start_by_ms }, dispatch.body.clone())
         };
         let packed = pack(&dispatches.iter().map(order).collect::<Vec<_>>())?;
-        let call = runtime::send(&stub, protocol::COURIER, "POST", &packed);
+        let call = runtime::send(&stub, protocol::COURIER, "POST", packed);
         self.couriers.with(number, |courier| courier.stub = Some(stub));
         call
     }

@@ -166,7 +166,7 @@ impl Object {
 
     async fn carry_mail(self: &Rc<Self>, mail: Vec<(HubNumber, Mail)>) -> Result<(), ApiError> {
         let carry = async |(to, letter): (HubNumber, Mail)| {
-            let body = Uint8Array::from(&*switchboard_engine::Response::json(&letter).body);
+            let body = [Uint8Array::from(&*switchboard_engine::Response::json(&letter).body)];
             let message =
                 Message { method: &Method::POST, target: protocol::MAIL, body: &body, is_repeatable: true };
             let reply = message.ask(&self.env, to).await.and_then(|response| response.parse::<Mail>());
