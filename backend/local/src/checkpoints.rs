@@ -3,13 +3,19 @@
 //! In a large database each event changes another page of the index of senders' ids, and waiting for those
 //! scattered writes would cost the writer a quarter of its time. It is left only what came meanwhile.
 
-use std::{io, sync::mpsc, thread, time::Duration};
+use std::{
+    fs::File,
+    io,
+    sync::{Arc, mpsc},
+    thread,
+    time::Duration,
+};
 
 use rusqlite::Connection;
 
 /// The pages in the log at which this thread begins, and at which the writer finishes and starts it afresh.
-const BEGIN_AT_PAGES: i64 = 3500;
-pub const FINISH_AT_PAGES: i64 = 4000;
+const BEGIN_AT_PAGES: i64 = 4000;
+pub const FINISH_AT_PAGES: i64 = 5500;
 const LOOK_EVERY: Duration = Duration::from_millis(5);
 
 /// Ends its thread when dropped.
@@ -19,12 +25,15 @@ pub struct Checkpoints {
 }
 
 impl Checkpoints {
-    pub fn start(connection: Connection) -> io::Result<Self> {
+    pub fn start(connection: Connection, database: Arc<File>) -> io::Result<Self> {
         let (commits, committed) = mpsc::sync_channel(1);
         let thread = thread::Builder::new().name("switchboard-checkpoints".into()).spawn(move || {
             for () in committed {
                 // What fails here is left to the writer, which reports a failing disk.
-                copy_if_long(&connection).ok();
+                if copy_if_long(&connection) == Ok(true) {
+                    // SQLite does that only if no commit came in between.
+                    database.sync_data().ok();
+                }
                 thread::sleep(LOOK_EVERY);
             }
         })?;
@@ -36,13 +45,13 @@ impl Checkpoints {
     }
 }
 
-fn copy_if_long(connection: &Connection) -> rusqlite::Result<()> {
+fn copy_if_long(connection: &Connection) -> rusqlite::Result<bool> {
     let (pages, copied): (i64, i64) =
         connection.query_row("PRAGMA wal_checkpoint(NOOP)", [], |row| Ok((row.get(1)?, row.get(2)?)))?;
-    if pages >= BEGIN_AT_PAGES && copied == 0 {
-        connection.query_row("PRAGMA wal_checkpoint(PASSIVE)", [], |_| Ok(()))?;
+    if pages < BEGIN_AT_PAGES || copied > 0 {
+        return Ok(false);
     }
-    Ok(())
+    connection.query_row("PRAGMA wal_checkpoint(PASSIVE)", [], |_| Ok(true))
 }
 
 impl Drop for Checkpoints {

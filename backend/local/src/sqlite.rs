@@ -1,4 +1,4 @@
-use std::{borrow::Cow, cell::OnceCell, path::Path};
+use std::{borrow::Cow, cell::OnceCell, fs::File, io, path::Path, sync::Arc};
 
 use rusqlite::{CachedStatement, Connection, types::ValueRef};
 use switchboard_engine::{
@@ -8,10 +8,12 @@ use switchboard_engine::{
 
 use crate::checkpoints::{Checkpoints, FINISH_AT_PAGES};
 
-/// The writer's connection is closed last, so that it leaves the database as one file.
+/// Its fields are closed in this order, so that the writer's connection leaves the database as one file.
 pub struct Sqlite {
     checkpoints: OnceCell<Checkpoints>,
     connection: Connection,
+    /// Closing any handle of the file would release SQLite's locks on it.
+    file: OnceCell<Arc<File>>,
 }
 
 fn storage(error: rusqlite::Error) -> Error {
@@ -34,7 +36,7 @@ impl Sqlite {
     pub fn open(path: &Path) -> Result<Self, Error> {
         let connection = connect(path)?;
         connection.set_prepared_statement_cache_capacity(128);
-        Ok(Self { checkpoints: OnceCell::new(), connection })
+        Ok(Self { checkpoints: OnceCell::new(), connection, file: OnceCell::new() })
     }
 
     /// Only for a database that is known to be ours, since this writes to it.
@@ -44,8 +46,10 @@ impl Sqlite {
             PRAGMA wal_autocheckpoint = {FINISH_AT_PAGES}; PRAGMA journal_size_limit = 33554432"
         );
         self.connection.execute_batch(&pragmas).map_err(storage)?;
+        let failed = |error: io::Error| Error::Storage(error.to_string());
+        let file = Arc::new(File::open(path).map_err(failed)?);
         let checkpoints =
-            Checkpoints::start(connect(path)?).map_err(|error| Error::Storage(error.to_string()))?;
+            Checkpoints::start(connect(path)?, self.file.get_or_init(|| file).clone()).map_err(failed)?;
         self.checkpoints.set(checkpoints).ok();
         Ok(())
     }

@@ -159,3 +159,18 @@ fn the_local_host_finishes_its_tries_on_sigterm() {
         );
     });
 }
+
+#[test]
+fn the_local_log_stays_short_and_ends_with_the_server() {
+    run(async {
+        let mut server = Server::with(Host::Local, &Setup::default()).await;
+        let (code, log) = (server.sender("code").await, server.data().join("switchboard.sqlite-wal"));
+        for seed in 0..100 {
+            code.event(&format!("push-{seed}"), "push").body(noise(MIB, seed)).accept().await;
+        }
+        assert!(fs::metadata(&log).unwrap().len() < 80 * MIB as u64);
+        assert!(server.stop().await.success() && !log.exists());
+        server.restart().await;
+        assert_eq!(server.events_from("code").await.len(), 100);
+    });
+}
