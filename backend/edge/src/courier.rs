@@ -10,7 +10,7 @@ use futures_util::{
 };
 use http::StatusCode;
 use switchboard_engine::{address::PRIVATE_ADDRESS, outbound::Ending};
-use switchboard_shared::{Timestamp, limits::ANSWER_BYTES, model::Outcome};
+use switchboard_shared::{Timestamp, api::ErrorCode, limits::ANSWER_BYTES, model::Outcome};
 use wasm_bindgen::prelude::*;
 use worker::{
     Delay,
@@ -22,13 +22,9 @@ use worker::{
 use crate::{
     body,
     packing::unpack,
-    protocol::{CONNECTIONS, Order, Receipt},
+    protocol::{self, CONNECTIONS, Order, Receipt},
     runtime::{self, message_of, now, settle, within},
 };
-
-/// How long a batch has to end in one piece, and one whose tries take turns at the connections.
-const QUICK: Duration = Duration::from_millis(100);
-const QUICK_IN_TURNS: Duration = Duration::from_millis(250);
 
 #[wasm_bindgen]
 pub struct Courier {
@@ -63,10 +59,13 @@ struct Batch {
 /// headers then, so that a hanging destination holds none of the Hub's own connections. The tries that
 /// still wait for their turn are handed back.
 async fn take_batch(request: web_sys::Request, idle: Rc<RefCell<Vec<Slot>>>) -> Result<JsValue, JsValue> {
-    let orders: Vec<(Order, _)> =
-        unpack(&body::whole(request.array_buffer()).await?).ok_or("unreadable batch")?;
-    let quick = if orders.len() > CONNECTIONS { QUICK_IN_TURNS } else { QUICK };
-    let quick = orders.iter().map(|(order, _)| order.timeout).fold(quick, Duration::min);
+    let packed = body::whole(request.array_buffer()).await?;
+    if request.url() != protocol::COURIER {
+        return runtime::to_js(&ErrorCode::NotFound.because("This Courier is of another version.").into())
+            .map(Into::into);
+    }
+    let orders: Vec<(Order, _)> = unpack(&packed).ok_or("unreadable batch")?;
+    let quick = orders.iter().map(|(order, _)| order.quick_time).min().unwrap_or_default();
     let (sender, receipts) = mpsc::unbounded();
     let left_idle = idle.borrow().len().saturating_sub(orders.len());
     let slots = idle.borrow_mut().split_off(left_idle);

@@ -1,5 +1,8 @@
 // Each crossing between wasm and JavaScript costs more than these do, so each does its steps in one.
 
+const LARGEST_CHUNK = 128 << 10;
+const STREAMED_BYTES = 1 << 20;
+
 export function headerText(request) {
   let text = "";
   request.headers.forEach((value, name) => (text += `${name}:${value}\n`));
@@ -13,15 +16,16 @@ export function header(message, name) {
 // Each call of the result gives the next chunk, in the place of the last. A plain reader would give 4 kB at a time.
 export function chunksOf(message) {
   const reader = message.body?.getReader({ mode: "byob" });
-  let buffer = new ArrayBuffer(128 * 1024);
+  let buffer = new ArrayBuffer(4096);
   return async () => {
     const { value, done } = (await reader?.read(new Uint8Array(buffer))) ?? { done: true };
-    buffer = value?.buffer;
-    return done ? undefined : value;
+    if (done) return undefined;
+    // It grows only with what really comes, so that idle connections hold little.
+    const isTooSmall = value.length === value.buffer.byteLength && value.length < LARGEST_CHUNK;
+    buffer = isTooSmall ? new ArrayBuffer(2 * value.length) : value.buffer;
+    return value;
   };
 }
-
-const STREAMED_BYTES = 1 << 20;
 
 // The runtime would copy any other kind of body, and an isolate has no room for spare copies of 25 MiB.
 function bodyOf(pieces) {

@@ -19,6 +19,7 @@ pub const MAIL: &str = "/mail/1";
 /// Takes a pack of [`Envelope`]s, and gives [`Replies`].
 pub const WEBHOOKS: &str = "/webhooks/1";
 /// Takes a pack of [`Order`]s, and gives a [`Receipt`] for each: all at once with 200, or as they end with 202.
+/// A Courier of another version answers 404.
 pub const COURIER: &str = "https://courier/tries/1";
 
 /// How many requests of one object may await their headers. A seventh would queue, and its timeout with it.
@@ -63,6 +64,8 @@ pub struct Order {
     pub url: String,
     pub headers: Headers,
     pub timeout: Duration,
+    /// How long the answer to its batch may wait for it. No longer than the timeout.
+    pub quick_time: Duration,
     pub start_by_ms: i64,
 }
 

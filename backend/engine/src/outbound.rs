@@ -6,7 +6,7 @@ use bytes::Bytes;
 use percent_encoding::{CONTROLS, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 use switchboard_shared::{
-    DeliveryId, Headers, IdempotencyKey, Timestamp,
+    DeliveryId, Headers, IdempotencyKey, Name, Timestamp,
     model::Outcome,
     signature::{Key, Signing},
 };
@@ -48,6 +48,7 @@ impl Address {
 /// [`switchboard_shared::limits::ANSWER_BYTES`] of the answer, within the timeout.
 pub struct Dispatch {
     pub ticket: Ticket,
+    pub destination: Name,
     pub body: Bytes,
     pub timeout: Duration,
     /// A try that has not begun by then could outlast its claim, and must come back as [`Ending::NotStarted`].

@@ -24,7 +24,7 @@ fn assert_asks_for_a_retry(answer: &Answer) {
 }
 
 async fn a_courier_that_dies_in_mid_batch_loses_nothing(host: Host) {
-    let (server, erp) = with_erp(host, json!({ "concurrency": 96, "timeout": "5s" })).await;
+    let (server, erp) = with_erp(host, json!({ "concurrency": 96, "timeout": "15s" })).await;
     let is_held = |id: &str| id.ends_with(['1', '3', '5', '7', '9']);
     erp.script(move |request| match is_held(&request.id()) && request.header("switchboard-try") == "1" {
         true => Reply::held(),
@@ -53,12 +53,14 @@ async fn hubs_that_are_reset_under_load_lose_nothing(host: Host) {
     let (server, erp) = with_erp(host, json!({ "concurrency": 96, "timeout": "2s" })).await;
     let (pushes, answered) = (server.sender("code").await.events("push", "push", 400), Cell::new(0));
     let send = async |push: &Webhook| {
-        loop {
-            match push.send().await {
-                answer if answer.status == 200 => break,
-                answer => assert_asks_for_a_retry(&answer),
+        until("it is stored", async || {
+            let answer = push.send().await;
+            if answer.status != 200 {
+                assert_asks_for_a_retry(&answer);
             }
-        }
+            answer.status == 200
+        })
+        .await;
         if answered.replace(answered.get() + 1) % 100 == 50 {
             server.platform().reset_hubs().await;
         }

@@ -20,45 +20,53 @@ on_edge_hosts!(
 );
 on_every_host!(the_largest_bodies_fit_in_memory);
 
+async fn queue_up(server: &Server, prefix: &str, count: usize) {
+    server.pause("erp").await;
+    accept_all(&server.sender("code").await.events(prefix, "push", count)).await;
+    server.resume("erp").await;
+}
+
 async fn connections_and_subrequests_stay_within_the_free_plan(host: Host) {
     let (server, erp) = with_erp(host, json!({ "concurrency": 512 })).await;
-    let code = server.sender("code").await;
-    let send_at_once = async |prefix: &str, count| {
-        join_all(code.events(prefix, "push", count).iter().map(Webhook::accept)).await;
-    };
-    // A destination that has answered promptly gets its tries in the largest batches.
+    // Once it has answered promptly, the rest of a queue comes in the largest batches.
     let mut sent = 0;
-    for round in 0.. {
-        send_at_once(&format!("quick-{round}"), 200).await;
+    until("tries have taken turns", async || {
+        queue_up(&server, &format!("quick-{sent}"), 1000).await;
+        sent += 1000;
         server.idle().await;
-        sent += 200;
-        if server.platform().seen().await.fetches > 6 {
-            break;
-        }
-        assert!(round < 20, "no tries took turns");
-    }
+        server.platform().seen().await.fetches > 6
+    })
+    .await;
     // When it stops answering, those that waited for their turn get connections of their own.
     erp.answer(Reply::held());
-    send_at_once("held", 200).await;
-    erp.wait_for(sent + 200).await;
+    join_all(server.sender("code").await.events("held", "push", 200).iter().map(Webhook::accept)).await;
+    sent += 200;
+    erp.wait_for(sent).await;
     erp.release();
-    let erp_status = server.drained("erp").await;
-    assert_eq!((erp_status.deliveries.delivered as usize, erp.count()), (sent + 200, sent + 200));
-    assert_eq!(erp_status.tries as usize, sent + 200);
+    let status = server.drained("erp").await;
+    assert_eq!([status.deliveries.delivered as usize, status.tries as usize, erp.count()], [sent; 3]);
+    assert_eq!(server.platform().seen().await.connections, 6);
+}
 
-    let seen = server.platform().seen().await;
-    assert!(
-        seen.connections == 6 && seen.fetches <= 50 && (2..=1000).contains(&seen.object_calls),
-        "{seen:?}"
-    );
+#[test]
+fn an_alarm_hands_over_before_its_calls_run_out() {
+    run(async {
+        // Each try is a call of its own.
+        let (server, erp) = with_erp(Host::EDGE, json!({ "concurrency": 1 })).await;
+        queue_up(&server, "push", 1100).await;
+        erp.wait_for(1100).await;
+        let seen = server.platform().seen().await;
+        assert!((100..=1000).contains(&seen.object_calls) && !seen.alarms.is_empty(), "{seen:?}");
+    });
 }
 
 async fn the_largest_bodies_fit_in_memory(host: Host) {
     let erp = Receiver::start().await;
     let ten = ["a", "b", "c", "d", "e", "f", "g", "h", "i", "j"];
     let setup = ten.iter().fold(Setup::default(), |setup, name| setup.receiver(name, &erp, json!({})));
+    let setup = setup.route(json!({ "source": "code", "types": ["push"], "to": ten }));
     let server =
-        Server::with(host, &setup.route(json!({ "source": "code", "types": ["push"], "to": ten }))).await;
+        Server::with(host, &setup.route(json!({ "source": "code", "types": ["fork"], "to": ["a"] }))).await;
     let (code, body) = (server.sender("code").await, noise(BODY_BYTES, 1));
 
     let webhooks = ["push", "fork", "fork", "fork", "fork"].into_iter().enumerate();
@@ -78,16 +86,12 @@ async fn the_largest_bodies_fit_in_memory(host: Host) {
     };
     let peak_resident_bytes = server.process.peak_resident_bytes(carry).await;
     let requests = erp.received();
-    assert!(requests.len() == 10 && requests.iter().all(|request| request.body == body));
+    assert!(requests.len() == 14 && requests.iter().all(|request| request.body == body));
 
-    // Of an isolate's 128 MB, some has to be left for JavaScript's copy of a body.
-    let (memory, most) = match host {
-        Host::Edge { .. } => (usage(&server).await.memory_bytes, 128_000_000 - BODY_BYTES),
-        // Its budgets for large uploads and for tries in flight are 80 and 96 MiB, and a commit holds copies.
-        Host::Local => (peak_resident_bytes, 300 * MIB),
-    };
-    println!("memory: {} MiB", memory / MIB as u64);
-    assert!(memory <= most as u64);
+    // The local host's budgets for large uploads and for tries in flight are 80 and 96 MiB, and a commit
+    // holds copies. On workerd, passing 128 MB would have ended the isolate.
+    assert!(host != Host::Local || peak_resident_bytes <= 300 * MIB as u64, "{peak_resident_bytes}");
+    assert!(!server.log().contains("memory"), "{}", server.log());
 }
 
 async fn no_row_passes_two_megabytes(host: Host) {

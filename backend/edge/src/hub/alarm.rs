@@ -22,6 +22,8 @@ const LINGER: Duration = Duration::from_millis(200);
 /// An invocation gets 30 s of CPU, and on the free plan 1,000 calls to other objects.
 const LONGEST_RUN: Duration = Duration::from_secs(20);
 const MOST_CALLS: usize = 900;
+/// On Cloudflare the clock stands still while code runs, so it cannot tell how much CPU was used.
+const MOST_ROUNDS: usize = 2000;
 /// An alarm that is this late may have been dropped by the platform.
 const OVERDUE: Duration = Duration::from_secs(5);
 const RETRY_AFTER_FAULT: Duration = Duration::from_secs(30);
@@ -115,7 +117,7 @@ impl Object {
     /// Always ends right after a commit, so no member of a group is left waiting.
     async fn take_turns(self: &Rc<Self>) {
         let (ends_at, mut calls, mut last_work) = (now() + LONGEST_RUN, 0, now());
-        loop {
+        for round in 1.. {
             let has_members = !self.group.borrow().is_empty();
             self.commit(true);
             if let Ok(Err(fault)) = self.with_engine(|engine| engine.do_chores(now())) {
@@ -133,7 +135,7 @@ impl Object {
             }
             let wake = wake.unwrap_or(ends_at).min(ends_at);
             let is_idle = !is_busy && last_work + LINGER <= now() && now() + LINGER < wake;
-            if is_idle || calls >= MOST_CALLS || ends_at <= now() {
+            if is_idle || calls >= MOST_CALLS || round >= MOST_ROUNDS || ends_at <= now() {
                 return;
             }
             let lingers_until =

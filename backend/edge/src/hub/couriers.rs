@@ -1,11 +1,6 @@
 //! Handing tries to Courier objects. Only quick ones are ever more than a Courier has connections for.
 
-use std::{
-    cell::RefCell,
-    collections::{BTreeMap, VecDeque},
-    rc::Rc,
-    time::Duration,
-};
+use std::{cell::RefCell, collections::BTreeMap, rc::Rc, time::Duration};
 
 use http::StatusCode;
 use switchboard_engine::outbound::{Dispatch, Ending, Outlook, Report, Ticket};
@@ -27,10 +22,13 @@ use crate::{
     runtime::{self, message_of, now, settle, within},
 };
 
-/// A Courier that failed, or is still busy for this Hub's earlier life, is passed over for this long.
+/// A Courier that failed, or handed a try back for want of a connection, is passed over for this long.
 const REST: Duration = Duration::from_secs(5);
 /// A large body goes by itself, so that the small ones do not wait for it to be copied.
 const BATCH_BYTES: usize = 1 << 20;
+/// How long a batch has to end in one piece, and one whose tries take turns at the connections.
+const QUICK: Duration = Duration::from_millis(100);
+const QUICK_IN_TURNS: Duration = Duration::from_millis(250);
 /// How long past the latest possible end of a batch the Hub waits for its receipts.
 const RECEIPT_TIME: Duration = Duration::from_secs(5);
 
@@ -38,7 +36,7 @@ const RECEIPT_TIME: Duration = Duration::from_secs(5);
 pub struct Couriers {
     /// Claimed, and waiting for an alarm that has calls left. A batch has one outlook, so that a hanging
     /// try holds back no other's receipt.
-    queued: RefCell<BTreeMap<Outlook, VecDeque<Dispatch>>>,
+    queued: RefCell<BTreeMap<Outlook, Vec<Dispatch>>>,
     known: RefCell<Vec<Courier>>,
 }
 
@@ -54,7 +52,7 @@ impl Couriers {
         let mut queued = self.queued.borrow_mut();
         dispatches
             .into_iter()
-            .for_each(|dispatch| queued.entry(dispatch.outlook).or_default().push_back(dispatch));
+            .for_each(|dispatch| queued.entry(dispatch.outlook).or_default().push(dispatch));
     }
 
     pub fn drop_stubs(&self) {
@@ -64,16 +62,20 @@ impl Couriers {
     fn next_batch(&self) -> Option<Vec<Dispatch>> {
         let (mut queues, mut bytes) = (self.queued.borrow_mut(), 0);
         let (outlook, queue) = queues.iter_mut().find(|(_, queue)| !queue.is_empty())?;
-        let most = match outlook {
-            Outlook::Quick { turns } => MOST_TRIES.min(*turns as usize * CONNECTIONS),
-            Outlook::Usual | Outlook::Hanging => CONNECTIONS,
+        let (most, only_to) = match outlook {
+            // Tries take turns only with their own destination's, so that none waits for another's.
+            Outlook::Quick { turns } if queue.len() > CONNECTIONS => {
+                (MOST_TRIES.min(*turns as usize * CONNECTIONS), Some(queue.first()?.destination.clone()))
+            }
+            _ => (CONNECTIONS, None),
         };
-        let fitting = queue.iter().take(most).take_while(|dispatch| {
-            bytes += dispatch.body.len();
-            bytes <= BATCH_BYTES
-        });
-        let size = fitting.count().max(1);
-        Some(queue.drain(..size).collect())
+        let fits = |dispatch: &mut Dispatch| {
+            let fits = only_to.as_ref().is_none_or(|name| *name == dispatch.destination)
+                && (bytes == 0 || bytes + dispatch.body.len() <= BATCH_BYTES);
+            bytes += if fits { dispatch.body.len() } else { 0 };
+            fits
+        };
+        Some(queue.extract_if(.., fits).take(most).collect())
     }
 
     /// The first Courier with room, so that a quiet server keeps only one awake.
@@ -137,7 +139,12 @@ impl Object {
         let order = |dispatch: &Dispatch| {
             let (url, headers) = (dispatch.url().as_str().to_owned(), dispatch.headers(now));
             let (timeout, start_by_ms) = (dispatch.timeout, dispatch.start_by.millis());
-            (Order { url, headers, timeout, start_by_ms }, dispatch.body.clone())
+            let quick_time = timeout.min(match dispatch.outlook {
+                Outlook::Hanging => Duration::ZERO,
+                _ if dispatches.len() > CONNECTIONS => QUICK_IN_TURNS,
+                _ => QUICK,
+            });
+            (Order { url, headers, timeout, quick_time, start_by_ms }, dispatch.body.clone())
         };
         let packed = pack(&dispatches.iter().map(order).collect::<Vec<_>>())?;
         let call = runtime::send(&stub, protocol::COURIER, "POST", packed);
@@ -152,6 +159,11 @@ impl Object {
         open: &mut [Option<Ticket>],
     ) -> Result<(), JsValue> {
         let (response, mut unread) = (settle::<web_sys::Response>(call).await?, Vec::new());
+        if response.status() == StatusCode::NOT_FOUND {
+            let hand_back = |ticket| self.report(number, ticket, Duration::ZERO, Ending::NotStarted);
+            open.iter_mut().filter_map(Option::take).for_each(hand_back);
+            return Ok(());
+        }
         let mut take = |chunk: Uint8Array| {
             unread.extend(chunk.to_vec());
             let mut rest = unread.as_slice();

@@ -2,6 +2,7 @@
 
 mod alarm;
 mod couriers;
+mod neighbours;
 mod requests;
 mod storage;
 
@@ -143,7 +144,13 @@ impl Object {
     /// Commits the waiting group.
     fn commit(&self, may_send: bool) {
         let (group, senders) = (self.group.take(), self.senders.take());
-        let Ok(turn) = self.with_engine(|engine| engine.turn(now(), Group { may_send, ..group })) else {
+        let Ok(turn) = self.with_engine(|engine| {
+            let (hub, now) = (engine.host().hub, now());
+            engine.neighbours_bytes = neighbours::bytes_beside(hub, now);
+            let turn = engine.turn(now, Group { may_send, ..group });
+            neighbours::report(hub, engine.bytes_in_flight(), now);
+            turn
+        }) else {
             return;
         };
         if let Some(fault) = turn.fault {

@@ -139,7 +139,8 @@ impl Hub {
             HostKind::Edge => 12 << 20,
             HostKind::Local => 96 << 20,
         };
-        self.flights.bytes + size <= most || self.flights.bytes <= most / 2
+        let held = self.flights.bytes + self.neighbours_bytes;
+        held + size <= most || held <= most / 2
     }
 
     /// Claims a new delivery if nothing is ahead of it.
@@ -212,7 +213,9 @@ impl Hub {
         let (address, key) = (address.clone(), delivery.key);
         let lane = self.lanes.get(&delivery.destination);
         let outlook = lane.map(|lane| lane.experience.outlook(&destination.policy)).unwrap_or_default();
-        let dispatch = Dispatch { ticket, body, timeout, start_by, outlook, address, key, headers };
+        let destination = delivery.destination.clone();
+        let dispatch =
+            Dispatch { ticket, destination, body, timeout, start_by, outlook, address, key, headers };
         self.flights.send_after_commit(dispatch);
     }
 }

@@ -55,6 +55,7 @@ impl Hub {
             Ending::NotStarted | Ending::Lost => {
                 delivery.tries -= 1;
                 delivery.due = delivery.due.map(|_| self.now + RESTART_PAUSE);
+                self.keep_time(&delivery, self.now + RESTART_PAUSE);
                 return self.save(&delivery);
             }
         };
@@ -115,9 +116,7 @@ impl Hub {
             retry_after.filter(|_| destination.is_some_and(Destination::is_patient)).unwrap_or_default();
         let next_at = self.now + pause.mul_f64(self.random.random_range(0.8..=1.2)).max(asked);
         ended.next_at = Some(next_at);
-        if let Some(lane) = self.lanes.get_mut(&delivery.destination) {
-            lane.punctual.expect(next_at, delivery.id);
-        }
+        self.keep_time(delivery, next_at);
         DeliveryStatus::Waiting
     }
 

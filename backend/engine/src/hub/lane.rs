@@ -15,6 +15,8 @@ use crate::{
     store::DeliveryRow,
 };
 
+const LOOK_AT_NEIGHBOURS: Duration = Duration::from_millis(100);
+
 /// One destination's queue. Lanes share nothing, so a slow one delays no other.
 #[derive(Default)]
 pub struct Lane {
@@ -250,8 +252,14 @@ impl Hub {
             return None;
         }
         let ready_at = |(name, lane): (&Name, &Lane)| {
-            let due =
-                if is_crowded && lane.blocked_since.is_some() { lane.look_again_at } else { lane.next_due };
+            let due = match lane.blocked_since {
+                // Nothing tells this hub when another has made room.
+                Some(_) if self.neighbours_bytes > 0 => {
+                    lane.look_again_at.into_iter().chain([self.now + LOOK_AT_NEIGHBOURS]).min()
+                }
+                Some(_) if is_crowded => lane.look_again_at,
+                _ => lane.next_due,
+            };
             Some(due?.max(self.opening(name, self.rules.destinations.get(name)?)?.1))
         };
         self.lanes.iter().filter_map(ready_at).min()

@@ -77,6 +77,8 @@ pub struct Hub {
     pub(crate) now: Timestamp,
     /// What the host has counted of its platform's resources.
     pub usage: Option<Usage>,
+    /// What other hubs have in flight in the same memory.
+    pub neighbours_bytes: usize,
 
     // A copy of what is stored. It is read again after a transaction fails.
     is_stale: bool,
@@ -109,6 +111,7 @@ impl Hub {
             store: Store::new(sql),
             now,
             usage: None,
+            neighbours_bytes: 0,
             is_stale: true,
             rules: Arc::new(Rules::new(Settings::default(), host)),
             tally: Tally::default(),

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 
 use switchboard_shared::{DeliveryId, Name, Timestamp};
 
-use super::Hub;
+use super::{Hub, lane::Lane};
 use crate::{error::Result, store::DeliveryRow};
 
 const MOST_RETRIES: usize = 256;
@@ -16,13 +16,6 @@ const MOST_RETRIES: usize = 256;
 pub struct Punctual(BTreeSet<(Timestamp, DeliveryId)>);
 
 impl Punctual {
-    pub fn expect(&mut self, at: Timestamp, id: DeliveryId) {
-        self.0.insert((at, id));
-        if self.0.len() > MOST_RETRIES {
-            self.0.pop_last();
-        }
-    }
-
     fn take_due(&mut self, now: Timestamp) -> Option<(Timestamp, DeliveryId)> {
         self.0.first().filter(|(at, _)| *at <= now)?;
         self.0.pop_first()
@@ -30,6 +23,15 @@ impl Punctual {
 }
 
 impl Hub {
+    pub(super) fn keep_time(&mut self, retry: &DeliveryRow, at: Timestamp) {
+        if let Some(Lane { punctual: Punctual(retries), .. }) = self.lanes.get_mut(&retry.destination) {
+            retries.insert((at, retry.id));
+            if retries.len() > MOST_RETRIES {
+                retries.pop_last();
+            }
+        }
+    }
+
     /// Up to `room` of a lane's due deliveries, in the order to claim them in.
     pub(super) fn first_in_lane(&mut self, name: &Name, room: usize) -> Result<Vec<DeliveryRow>> {
         let mut queue = self.store.due_deliveries(name, self.now, room)?;

@@ -170,6 +170,10 @@ impl Hub {
         [sending.map(|at| at.max(sending_until)), chore, self.next_mail()].into_iter().flatten().min()
     }
 
+    pub fn bytes_in_flight(&self) -> usize {
+        self.flights.bytes
+    }
+
     /// Whether any try has begun and not ended.
     pub fn has_tries_in_flight(&self) -> bool {
         !self.flights.is_empty()
