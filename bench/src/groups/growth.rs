@@ -12,7 +12,9 @@ use crate::{
 
 pub async fn run(bench: &Bench, host: Host) -> Result<Vec<Row>> {
     let stock = bench.stock(host).await?;
-    let load = Load::flat_out(bench.scaled(host.pick(50_000, 5000)));
+    // A larger scale makes the database larger. The load stays, or the new server would soon be none.
+    let usual = host.pick(50_000, 5000);
+    let load = Load::flat_out(bench.scaled(usual).min(usual));
     let empty = Rig::switchboard(bench, host, 1).await?;
     let stored = stock.rig(bench, Deliveries::Delivered, |_| Ok(())).await?;
     // Last, because it makes the destination that both copies know a dead one.
