@@ -66,7 +66,7 @@ pub enum Outlook {
     Quick { turns: u32 },
     #[default]
     Usual,
-    /// It will take its whole timeout.
+    /// It will take its whole timeout, so there is no hurry to start it.
     Hanging,
 }
 

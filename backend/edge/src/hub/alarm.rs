@@ -133,7 +133,8 @@ impl Object {
             if has_members || is_busy {
                 last_work = now();
             }
-            let wake = wake.unwrap_or(ends_at).min(ends_at);
+            let wake =
+                [wake, self.couriers.next_send(now())].into_iter().flatten().fold(ends_at, Timestamp::min);
             let is_idle = !is_busy && last_work + LINGER <= now() && now() + LINGER < wake;
             if is_idle || calls >= MOST_CALLS || round >= MOST_ROUNDS || ends_at <= now() {
                 return;

@@ -1,6 +1,11 @@
 //! Handing tries to Courier objects. Only quick ones are ever more than a Courier has connections for.
 
-use std::{cell::RefCell, collections::BTreeMap, rc::Rc, time::Duration};
+use std::{
+    cell::{Cell, RefCell},
+    collections::BTreeMap,
+    rc::Rc,
+    time::Duration,
+};
 
 use http::StatusCode;
 use switchboard_engine::outbound::{Dispatch, Ending, Outlook, Report, Ticket};
@@ -29,6 +34,10 @@ const BATCH_BYTES: usize = 1 << 20;
 /// How long a batch has to end in one piece, and one whose tries take turns at the connections.
 const QUICK: Duration = Duration::from_millis(100);
 const QUICK_IN_TURNS: Duration = Duration::from_millis(250);
+/// Hanging tries that start together also end together, and a crowd of them would hold up everything else
+/// each time. So their batches are spaced, until the first has only so long left to start.
+const HANGING_SPACE: Duration = Duration::from_millis(20);
+const LAST_CHANCE: Duration = Duration::from_millis(750);
 /// How long past the latest possible end of a batch the Hub waits for its receipts.
 const RECEIPT_TIME: Duration = Duration::from_secs(5);
 
@@ -37,6 +46,7 @@ pub struct Couriers {
     /// Claimed, and waiting for an alarm that has calls left. A batch has one outlook, so that a hanging
     /// try holds back no other's receipt.
     queued: RefCell<BTreeMap<Outlook, Vec<Dispatch>>>,
+    hanging_sent_at: Cell<Timestamp>,
     known: RefCell<Vec<Courier>>,
 }
 
@@ -59,9 +69,24 @@ impl Couriers {
         self.known.borrow_mut().iter_mut().for_each(|courier| courier.stub = None);
     }
 
-    fn next_batch(&self) -> Option<Vec<Dispatch>> {
+    fn ready_at(&self, queue: &[Dispatch], now: Timestamp) -> Option<Timestamp> {
+        let first = queue.first()?;
+        let spaced = (self.hanging_sent_at.get() + HANGING_SPACE).min(first.start_by - LAST_CHANCE);
+        Some(if first.outlook == Outlook::Hanging { spaced } else { now })
+    }
+
+    /// When the next of the queued tries is to be sent.
+    pub fn next_send(&self, now: Timestamp) -> Option<Timestamp> {
+        self.queued.borrow().values().filter_map(|queue| self.ready_at(queue, now)).min()
+    }
+
+    fn next_batch(&self, now: Timestamp) -> Option<Vec<Dispatch>> {
         let (mut queues, mut bytes) = (self.queued.borrow_mut(), 0);
-        let (outlook, queue) = queues.iter_mut().find(|(_, queue)| !queue.is_empty())?;
+        let (outlook, queue) =
+            queues.iter_mut().find(|(_, queue)| self.ready_at(queue, now).is_some_and(|at| at <= now))?;
+        if *outlook == Outlook::Hanging {
+            self.hanging_sent_at.set(now);
+        }
         let (most, only_to) = match outlook {
             // Tries take turns only with their own destination's, so that none waits for another's.
             Outlook::Quick { turns } if queue.len() > CONNECTIONS => {
@@ -98,7 +123,7 @@ impl Couriers {
 impl Object {
     /// Says how many calls it made.
     pub(super) fn send_batches(self: &Rc<Self>, most_calls: usize) -> usize {
-        let batches = std::iter::from_fn(|| self.couriers.next_batch()).take(most_calls);
+        let batches = std::iter::from_fn(|| self.couriers.next_batch(now())).take(most_calls);
         batches.map(|batch| self.send_batch(&batch)).count()
     }
 

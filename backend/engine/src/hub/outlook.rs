@@ -37,9 +37,10 @@ impl Experience {
         // So a higher concurrency never means fewer connections than the default has.
         let turns = policy.concurrency / Policy::DEFAULT_CONCURRENCY;
         match self {
+            // A host may let either of the others wait, which would bunch the tries that a rate has spaced.
+            _ if policy.rate.is_some() => Outlook::Usual,
             Self { is_hanging: true, .. } => Outlook::Hanging,
-            // Taking turns would bunch the tries that a rate has spaced.
-            Self { is_quick: true, .. } if turns > 1 && policy.rate.is_none() => Outlook::Quick { turns },
+            Self { is_quick: true, .. } if turns > 1 => Outlook::Quick { turns },
             _ => Outlook::Usual,
         }
     }
