@@ -134,7 +134,7 @@ impl Object {
                 last_work = now();
             }
             let wake =
-                [wake, self.couriers.next_send(now())].into_iter().flatten().fold(ends_at, Timestamp::min);
+                [wake, self.outbox.next_send(now())].into_iter().flatten().fold(ends_at, Timestamp::min);
             let is_idle = !is_busy && last_work + LINGER <= now() && now() + LINGER < wake;
             if is_idle || calls >= MOST_CALLS || round >= MOST_ROUNDS || ends_at <= now() {
                 return;

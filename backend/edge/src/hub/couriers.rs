@@ -1,11 +1,6 @@
-//! Handing tries to Courier objects. Only quick ones are ever more than a Courier has connections for.
+//! Calling Courier objects, and collecting their receipts.
 
-use std::{
-    cell::{Cell, RefCell},
-    collections::BTreeMap,
-    rc::Rc,
-    time::Duration,
-};
+use std::{cell::RefCell, rc::Rc, time::Duration};
 
 use http::StatusCode;
 use switchboard_engine::outbound::{Dispatch, Ending, Outlook, Report, Ticket};
@@ -23,30 +18,20 @@ use crate::{
     body::{self, Chunks},
     link,
     packing::pack,
-    protocol::{self, CONNECTIONS, MOST_TRIES, Order, Receipt},
+    protocol::{self, CONNECTIONS, Order, Receipt},
     runtime::{self, message_of, now, settle, within},
 };
 
 /// A Courier that failed, or handed a try back for want of a connection, is passed over for this long.
 const REST: Duration = Duration::from_secs(5);
-/// A large body goes by itself, so that the small ones do not wait for it to be copied.
-const BATCH_BYTES: usize = 1 << 20;
 /// How long a batch has to end in one piece, and one whose tries take turns at the connections.
 const QUICK: Duration = Duration::from_millis(100);
 const QUICK_IN_TURNS: Duration = Duration::from_millis(250);
-/// Hanging tries that start together also end together, and a crowd of them would hold up everything else
-/// each time. So their batches are spaced, until the first has only so long left to start.
-const HANGING_SPACE: Duration = Duration::from_millis(20);
-const LAST_CHANCE: Duration = Duration::from_millis(750);
 /// How long past the latest possible end of a batch the Hub waits for its receipts.
 const RECEIPT_TIME: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
 pub struct Couriers {
-    /// Claimed, and waiting for an alarm that has calls left. A batch has one outlook, so that a hanging
-    /// try holds back no other's receipt.
-    queued: RefCell<BTreeMap<Outlook, Vec<Dispatch>>>,
-    hanging_sent_at: Cell<Timestamp>,
     known: RefCell<Vec<Courier>>,
 }
 
@@ -58,49 +43,8 @@ struct Courier {
 }
 
 impl Couriers {
-    pub fn queue(&self, dispatches: Vec<Dispatch>) {
-        let mut queued = self.queued.borrow_mut();
-        dispatches
-            .into_iter()
-            .for_each(|dispatch| queued.entry(dispatch.outlook).or_default().push(dispatch));
-    }
-
     pub fn drop_stubs(&self) {
         self.known.borrow_mut().iter_mut().for_each(|courier| courier.stub = None);
-    }
-
-    fn ready_at(&self, queue: &[Dispatch], now: Timestamp) -> Option<Timestamp> {
-        let first = queue.first()?;
-        let spaced = (self.hanging_sent_at.get() + HANGING_SPACE).min(first.start_by - LAST_CHANCE);
-        Some(if first.outlook == Outlook::Hanging { spaced } else { now })
-    }
-
-    /// When the next of the queued tries is to be sent.
-    pub fn next_send(&self, now: Timestamp) -> Option<Timestamp> {
-        self.queued.borrow().values().filter_map(|queue| self.ready_at(queue, now)).min()
-    }
-
-    fn next_batch(&self, now: Timestamp) -> Option<Vec<Dispatch>> {
-        let (mut queues, mut bytes) = (self.queued.borrow_mut(), 0);
-        let (outlook, queue) =
-            queues.iter_mut().find(|(_, queue)| self.ready_at(queue, now).is_some_and(|at| at <= now))?;
-        if *outlook == Outlook::Hanging {
-            self.hanging_sent_at.set(now);
-        }
-        let (most, only_to) = match outlook {
-            // Tries take turns only with their own destination's, so that none waits for another's.
-            Outlook::Quick { turns } if queue.len() > CONNECTIONS => {
-                (MOST_TRIES.min(*turns as usize * CONNECTIONS), Some(queue.first()?.destination.clone()))
-            }
-            _ => (CONNECTIONS, None),
-        };
-        let fits = |dispatch: &mut Dispatch| {
-            let fits = only_to.as_ref().is_none_or(|name| *name == dispatch.destination)
-                && (bytes == 0 || bytes + dispatch.body.len() <= BATCH_BYTES);
-            bytes += if fits { dispatch.body.len() } else { 0 };
-            fits
-        };
-        Some(queue.extract_if(.., fits).take(most).collect())
     }
 
     /// The first Courier with room, so that a quiet server keeps only one awake.
@@ -123,7 +67,7 @@ impl Couriers {
 impl Object {
     /// Says how many calls it made.
     pub(super) fn send_batches(self: &Rc<Self>, most_calls: usize) -> usize {
-        let batches = std::iter::from_fn(|| self.couriers.next_batch(now())).take(most_calls);
+        let batches = std::iter::from_fn(|| self.outbox.next_batch(now())).take(most_calls);
         batches.map(|batch| self.send_batch(&batch)).count()
     }
 

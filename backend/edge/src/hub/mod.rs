@@ -3,6 +3,7 @@
 mod alarm;
 mod couriers;
 mod neighbours;
+mod outbox;
 mod requests;
 mod storage;
 
@@ -30,7 +31,7 @@ use worker::{
     worker_sys::DurableObjectState,
 };
 
-use self::{alarm::Alarm, couriers::Couriers, storage::ObjectSql};
+use self::{alarm::Alarm, couriers::Couriers, outbox::Outbox, storage::ObjectSql};
 use crate::{
     link::{self, Message},
     protocol,
@@ -59,6 +60,7 @@ impl Hub {
             polls: RefCell::default(),
             published_version: Cell::default(),
             alarm: Alarm::default(),
+            outbox: Outbox::default(),
             couriers: Couriers::default(),
         };
         Self { object: Rc::new(object) }
@@ -93,6 +95,7 @@ struct Object {
     polls: RefCell<Vec<oneshot::Sender<()>>>,
     published_version: Cell<u64>,
     alarm: Alarm,
+    outbox: Outbox,
     couriers: Couriers,
 }
 
@@ -156,7 +159,7 @@ impl Object {
         if let Some(fault) = turn.fault {
             console_error!("storage failed: {fault}");
         }
-        self.couriers.queue(turn.dispatches);
+        self.outbox.add(turn.dispatches);
         // The output gate holds each answer until the commit is durable.
         let mut answers = turn.answers.into_iter();
         for (count, sender) in senders {

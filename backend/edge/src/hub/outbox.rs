@@ -1,0 +1,70 @@
+//! Putting claimed tries into batches. Only quick ones are ever more than a Courier has connections for.
+
+use std::{
+    cell::{Cell, RefCell},
+    collections::BTreeMap,
+    time::Duration,
+};
+
+use switchboard_engine::outbound::{Dispatch, Outlook};
+use switchboard_shared::Timestamp;
+
+use crate::protocol::{CONNECTIONS, MOST_TRIES};
+
+/// A large body goes by itself, so that the small ones do not wait for it to be copied.
+const BATCH_BYTES: usize = 1 << 20;
+/// Hanging tries that start together also end together, and a crowd of them would hold up everything else
+/// each time. So their batches are spaced, until the first has only so long left to start.
+const HANGING_SPACE: Duration = Duration::from_millis(20);
+const LAST_CHANCE: Duration = Duration::from_millis(750);
+
+/// Tries that are claimed, and wait for an alarm that has calls left.
+#[derive(Default)]
+pub struct Outbox {
+    /// A batch has one outlook, so that a hanging try holds back no other's receipt.
+    queues: RefCell<BTreeMap<Outlook, Vec<Dispatch>>>,
+    hanging_sent_at: Cell<Timestamp>,
+}
+
+impl Outbox {
+    pub fn add(&self, dispatches: Vec<Dispatch>) {
+        let mut queues = self.queues.borrow_mut();
+        for dispatch in dispatches {
+            queues.entry(dispatch.outlook).or_default().push(dispatch);
+        }
+    }
+
+    fn ready_at(&self, queue: &[Dispatch], now: Timestamp) -> Option<Timestamp> {
+        let first = queue.first()?;
+        let spaced = (self.hanging_sent_at.get() + HANGING_SPACE).min(first.start_by - LAST_CHANCE);
+        Some(if first.outlook == Outlook::Hanging { spaced } else { now })
+    }
+
+    /// When the next of the queued tries is to be sent.
+    pub fn next_send(&self, now: Timestamp) -> Option<Timestamp> {
+        self.queues.borrow().values().filter_map(|queue| self.ready_at(queue, now)).min()
+    }
+
+    pub fn next_batch(&self, now: Timestamp) -> Option<Vec<Dispatch>> {
+        let (mut queues, mut bytes) = (self.queues.borrow_mut(), 0);
+        let (outlook, queue) =
+            queues.iter_mut().find(|(_, queue)| self.ready_at(queue, now).is_some_and(|at| at <= now))?;
+        if *outlook == Outlook::Hanging {
+            self.hanging_sent_at.set(now);
+        }
+        let (most, only_to) = match outlook {
+            // Tries take turns only with their own destination's, so that none waits for another's.
+            Outlook::Quick { turns } if queue.len() > CONNECTIONS => {
+                (MOST_TRIES.min(*turns as usize * CONNECTIONS), Some(queue.first()?.destination.clone()))
+            }
+            _ => (CONNECTIONS, None),
+        };
+        let fits = |dispatch: &mut Dispatch| {
+            let fits = only_to.as_ref().is_none_or(|name| *name == dispatch.destination)
+                && (bytes == 0 || bytes + dispatch.body.len() <= BATCH_BYTES);
+            bytes += if fits { dispatch.body.len() } else { 0 };
+            fits
+        };
+        Some(queue.extract_if(.., fits).take(most).collect())
+    }
+}
