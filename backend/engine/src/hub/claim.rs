@@ -82,7 +82,7 @@ impl Hub {
             }
             let needs_content = templated.is_none() && matches!(destination.way, Way::Address(_));
             let content = match needs_content
-                .then(|| at_hand.map_or_else(|| self.store.content(&event), Ok))
+                .then(|| at_hand.map_or_else(|| self.read_content(&event), Ok))
                 .transpose()
             {
                 Err(damage @ Error::Damaged(_)) => {
@@ -106,6 +106,10 @@ impl Hub {
             lane.blocked_since = blocked.then(|| lane.blocked_since.unwrap_or(self.now));
         }
         Ok(())
+    }
+
+    fn read_content(&mut self, event: &EventRow) -> Result<Content> {
+        self.store.content(event).inspect(|content| self.recent.keep(event, &content.headers, &content.body))
     }
 
     /// Whether a due delivery is to be tried now. If not, it has been given a later time.
