@@ -81,10 +81,12 @@ impl Chunks {
         Ok((!chunk.is_undefined()).then_some(chunk))
     }
 
-    /// Reads on for a moment after a refusal. Closing at once would reset the connection before the
-    /// sender, who is still writing, has seen the answer.
+    /// Reads on for a moment before a refusal, while bytes keep coming. Closing at once would reset the
+    /// connection before the sender, who is still writing, has seen the answer.
     async fn discard(mut self) {
-        within(Duration::from_secs(2), async { while let Ok(Some(_)) = self.next().await {} }).await;
+        let drain =
+            async { while let Some(Ok(Some(_))) = within(Duration::from_millis(500), self.next()).await {} };
+        within(Duration::from_secs(2), drain).await;
     }
 }
 
@@ -112,10 +114,11 @@ pub async fn from_outside(
             _ => Err(upload::stalled()),
         };
     }
+    let mut chunks = Chunks::of(request).map_err(unavailable)?;
     if let Some(size) = announced.filter(|size| *size > limit as u64) {
+        chunks.discard().await;
         return Ok(Read::TooLarge(size));
     }
-    let mut chunks = Chunks::of(request).map_err(unavailable)?;
     let (mut buffer, mut received, mut stay, mut began) = (Uint8Array::new_with_length(0), 0, None, now());
     loop {
         let next = within(upload::patience(received, now().since(began)), chunks.next()).await;
