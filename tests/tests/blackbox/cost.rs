@@ -16,28 +16,26 @@ on_edge_hosts!(
 
 /// Events come one at a time, which is the dearest way: no two share a commit or an alarm.
 async fn an_event_writes_few_rows(host: Host) {
-    const EVENTS: u64 = 16;
+    const EVENTS: u64 = 12;
     let (server, erp) = (Server::start(host).await, Receiver::start().await);
 
-    for names in [&["a"][..], &["a", "b", "c", "d"]] {
-        let setup = names.iter().fold(Setup::default(), |setup, name| setup.receiver(name, &erp, json!({})));
+    for (names, ordered) in [(&["a"][..], false), (&["a"], true), (&["a", "b", "c", "d"], true)] {
+        let settings = json!({ "ordered": ordered });
+        let setup =
+            names.iter().fold(Setup::default(), |all, name| all.receiver(name, &erp, settings.clone()));
         server.apply(&setup.everything_to(names)).await;
-        let shop = server.sender("shop").await;
+        let (shop, case) = (server.sender("shop").await, format!("to-{}-ordered-{ordered}", names.len()));
         let before = usage(&server).await.rows_written;
-        for webhook in shop.events(&format!("to-{}", names.len()), "orders/paid", EVENTS as usize) {
+        for webhook in shop.events(&case, "orders/paid", EVENTS as usize) {
             webhook.with(json!({ "note": hex::encode(noise(1000, 1)) })).accept().await;
             server.idle().await;
             // The alarm handler stays a moment for more work.
             tokio::time::sleep(ms(300)).await;
         }
         let written = usage(&server).await.rows_written - before;
-        println!(
-            "rows written for each event to {} destinations: {}",
-            names.len(),
-            written as f64 / EVENTS as f64
-        );
-        // Each hub may also save its counters, which it does once in many events.
-        let budget = (10 + 6 * (names.len() as u64 - 1)) * EVENTS + u64::from(host.hubs());
+        println!("rows written for each event, {case}: {}", written as f64 / EVENTS as f64);
+        // Each hub may also save its counters, which it does once in 64 events.
+        let budget = (9 + 5 * (names.len() as u64 - 1)) * EVENTS + u64::from(host.hubs());
         assert!((2 * EVENTS..=budget).contains(&written));
     }
 }

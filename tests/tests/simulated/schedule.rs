@@ -107,6 +107,27 @@ fn an_interrupted_try_does_not_count_and_waits_out_its_timeout() {
 }
 
 #[test]
+fn a_lone_try_from_the_queue_keeps_its_claim() {
+    for crashes in [false, true] {
+        let mut sim = Sim::new(&format!("{ONE_ROUTE}timeout = '100s'"));
+        sim.answer(|_| (MINUTE, status(200).1));
+        for id in ["first", "second"] {
+            sim.turn(vec![sim.arrival(id, "{}")], false);
+            sim.run_for(SECOND);
+            if crashes && id == "first" {
+                sim.restart();
+            }
+        }
+        sim.run_for(DAY);
+
+        let start = sim.seen[0].at;
+        let seen: Vec<_> = sim.seen.iter().map(|it| (&*it.sender_id, it.at.since(start).as_secs())).collect();
+        let again = crashes.then_some(("first", 102));
+        assert_eq!(seen, Vec::from_iter([("first", 0), ("second", 1)].into_iter().chain(again)));
+    }
+}
+
+#[test]
 fn a_delivery_that_crashes_the_server_backs_off_then_runs_alone_then_fails() {
     let mut sim = Sim::new(ONE_ROUTE);
     sim.answer(|_| (2 * SECOND, status(200).1));

@@ -60,8 +60,11 @@ impl Hub {
         if room == 0 || self.flights.alone.is_some() {
             return Ok(());
         }
-        let mut blocked = false;
-        for mut delivery in self.first_in_lane(name, room)? {
+        let (mut blocked, mut claimed_in_place) = (false, None);
+        let deliveries = self.first_in_lane(name, room)?;
+        // A lone try mostly ends before the queue is read again, so moving it there would waste a row.
+        let is_lone = deliveries.len() == 1 && self.flights.load(name).tries == 0;
+        for mut delivery in deliveries {
             if !self.is_ready(&mut delivery, destination)? {
                 continue;
             }
@@ -93,13 +96,21 @@ impl Hub {
                 content => content?.unwrap_or_default(),
             };
             self.start(&mut delivery, destination, &event, &content, templated.as_deref());
-            self.store.update_schedule(&delivery)?;
+            if is_lone {
+                self.store.claim_in_place(&delivery)?;
+                claimed_in_place = Some(delivery.id);
+            } else {
+                self.store.update_schedule(&delivery)?;
+            }
             self.note_delivery(&delivery);
             if self.flights.alone.is_some() {
                 break;
             }
         }
-        let next_due = self.store.next_due(name)?;
+        let next_due = match claimed_in_place {
+            Some(id) => self.store.next_due_besides(name, id)?,
+            None => self.store.next_due(name)?,
+        };
         let look_again_at = if blocked { self.store.next_due_after(name, self.now)? } else { None };
         if let Some(lane) = self.lanes.get_mut(name) {
             (lane.next_due, lane.look_again_at) = (next_due, look_again_at);
@@ -114,6 +125,10 @@ impl Hub {
 
     /// Whether a due delivery is to be tried now. If not, it has been given a later time.
     fn is_ready(&mut self, delivery: &mut DeliveryRow, destination: &Destination) -> Result<bool> {
+        if delivery.due.is_some_and(|due| due > self.now) {
+            // It was claimed in place, and is in the way now.
+            return self.store.update_schedule(delivery).map(|()| false);
+        }
         if self.flights.get(delivery.id).is_some() {
             // Its claim ran out, but the host still has it: the clock jumped, or the host is slow.
             delivery.due = Some(self.now + destination.policy.timeout.0 + REPORT_WINDOW);

@@ -82,8 +82,8 @@ pub enum Scan {
 macro_rules! select {
     ($($rest:literal),*) => {
         concat!(
-            "SELECT event, number, destination, key, line, replay, status, due, started, tries, used, interruptions,
-                misrouted, marks, note, last_try, body IS NOT NULL FROM deliveries ",
+            "SELECT event, number, destination, key, line, replay, status, coalesce(claim_ends, due), started, tries,
+                used, interruptions, misrouted, marks, note, last_try, body IS NOT NULL FROM deliveries ",
             $($rest),*
         )
     };
@@ -193,8 +193,8 @@ impl Store {
         } = delivery;
         let last_try = delivery.last_try.as_ref().map(Json);
         self.execute(
-            "UPDATE deliveries SET status = ?, due = ?, started = ?, tries = ?, used = ?, interruptions = ?,
-                misrouted = ?, marks = ?, note = ?, last_try = ?
+            "UPDATE deliveries SET status = ?, due = ?, claim_ends = NULL, started = ?, tries = ?, used = ?,
+                interruptions = ?, misrouted = ?, marks = ?, note = ?, last_try = ?
             WHERE event = ? AND number = ?",
             params![
                 status,
@@ -217,8 +217,16 @@ impl Store {
     /// Leaves the status alone, which saves rewriting the entry in `lines`.
     pub fn update_schedule(&self, delivery: &DeliveryRow) -> Result<()> {
         let DeliveryRow { id, due, started, tries, .. } = delivery;
+        let statement = "UPDATE deliveries SET due = ?, claim_ends = NULL, started = ?, tries = ?
+            WHERE event = ? AND number = ?";
+        self.execute(statement, params![due, started, tries, id.event, id.number]).map(drop)
+    }
+
+    /// Saves rewriting the entry in `queue` as well. So [`Self::due_deliveries`] gives it before its time.
+    pub fn claim_in_place(&self, delivery: &DeliveryRow) -> Result<()> {
+        let DeliveryRow { id, due, started, tries, .. } = delivery;
         let statement =
-            "UPDATE deliveries SET due = ?, started = ?, tries = ? WHERE event = ? AND number = ?";
+            "UPDATE deliveries SET claim_ends = ?, started = ?, tries = ? WHERE event = ? AND number = ?";
         self.execute(statement, params![due, started, tries, id.event, id.number]).map(drop)
     }
 
@@ -272,6 +280,12 @@ impl Store {
         let statement =
             "SELECT due FROM deliveries WHERE destination = ? AND due > ? AND due < ? ORDER BY due LIMIT 1";
         self.one(statement, params![destination, time, PARKED], |row| row.next())
+    }
+
+    pub fn next_due_besides(&self, destination: &Name, id: DeliveryId) -> Result<Option<Timestamp>> {
+        let statement = "SELECT due FROM deliveries
+            WHERE destination = ? AND due < ? AND (event, number) != (?, ?) ORDER BY due LIMIT 1";
+        self.one(statement, params![destination, PARKED, id.event, id.number], |row| row.next())
     }
 
     /// The oldest of the first `limit` in a destination's queue.

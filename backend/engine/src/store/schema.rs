@@ -21,9 +21,11 @@ const FORMAT_1: &[&str] = &[
     "CREATE UNIQUE INDEX stored_once ON events (sender_id, source)",
     "CREATE TABLE parts (id INTEGER PRIMARY KEY, bytes BLOB NOT NULL)",
     // `status`: 0 waiting, 1 failed, 2 delivered, 3 cancelled. `due` is set exactly while it is waiting.
+    // `claim_ends` stands in for `due` during a try that left its entry in `queue` where it was.
     "CREATE TABLE deliveries (
         event INTEGER NOT NULL, number INTEGER NOT NULL, destination TEXT NOT NULL, key TEXT NOT NULL,
-        line TEXT, replay INTEGER NOT NULL DEFAULT 0, status INTEGER NOT NULL, due INTEGER, started INTEGER,
+        line TEXT, replay INTEGER NOT NULL DEFAULT 0, status INTEGER NOT NULL,
+        due INTEGER, started INTEGER, claim_ends INTEGER,
         tries INTEGER NOT NULL, used INTEGER NOT NULL DEFAULT 0, interruptions INTEGER NOT NULL DEFAULT 0,
         misrouted INTEGER NOT NULL DEFAULT 0, marks TEXT NOT NULL DEFAULT '', note TEXT, last_try TEXT, body TEXT,
         PRIMARY KEY (event, number)) WITHOUT ROWID",
