@@ -7,8 +7,8 @@ import worker, * as product from "./index.js";
 const LIMITS = { connections: 6, fetches: 50, object_calls: 1000, row_bytes: 2_000_000 };
 const RESET = "https://platform/reset";
 
-const seen = { connections: 0, fetches: 0, object_calls: 0, row_bytes: 0, webhook_calls: 0, alarms: [] };
-const faults = { webhook_calls: [], failing_sql: null };
+const seen = { connections: 0, fetches: 0, object_calls: 0, row_bytes: 0, commits: 0, webhook_calls: 0, alarms: [] };
+const faults = { webhook_calls: [], failing_sql: null, clock_ahead_ms: 0 };
 const names = { HUB: new Set(), COURIER: new Set() };
 const invocations = new AsyncLocalStorage();
 
@@ -22,7 +22,7 @@ function measure(limit, amount) {
 }
 
 function begin(object = { connections: 0 }) {
-  return { object, fetches: 0, object_calls: 0 };
+  return { object, fetches: 0, object_calls: 0, commits: 0 };
 }
 
 // Requests wake a running alarm, so what their object does meanwhile is counted as the alarm's.
@@ -38,6 +38,9 @@ globalThis.fetch = (...request) => {
   measure("connections", ++invocation.object.connections);
   return realFetch(...request).finally(() => invocation.object.connections--);
 };
+
+const realNow = Date.now;
+Date.now = () => realNow() + faults.clock_ahead_ms;
 
 const ERRORS = {
   retryable: { message: "Network connection lost.", retryable: true },
@@ -90,11 +93,21 @@ function watchSql(sql) {
   };
 }
 
+function watchStorage(storage) {
+  const [transactionSync, setAlarm] = [storage.transactionSync.bind(storage), storage.setAlarm.bind(storage)];
+  storage.transactionSync = (work) => {
+    measure("commits", ++current().commits);
+    return transactionSync(work);
+  };
+  storage.setAlarm = (time) => setAlarm(time - faults.clock_ahead_ms);
+  watchSql(storage.sql);
+}
+
 class Watched {
   counts = { connections: 0, alarm: null };
 
   constructor(Class, state, env) {
-    watchSql(state.storage.sql);
+    watchStorage(state.storage);
     this.state = state;
     this.product = new Class(state, watchBindings(env));
   }

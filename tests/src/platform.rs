@@ -1,5 +1,7 @@
 //! Cloudflare's limits and failures, which workerd lacks and platform.js plays.
 
+use std::time::Duration;
+
 use http::Method;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -21,6 +23,8 @@ pub struct Seen {
     pub object_calls: u64,
     /// The largest row written.
     pub row_bytes: u64,
+    /// The most transactions of one invocation, which stand in for its CPU time.
+    pub commits: u64,
     /// How often the Worker has called a hub with webhooks.
     pub webhook_calls: u64,
     /// For each alarm handler that has ended, the time of the alarm that it left set.
@@ -65,6 +69,11 @@ impl Platform<'_> {
     /// Statements that match this regular expression fail from now on, as they do in a full object.
     pub async fn fail_sql(&self, pattern: Option<&str>) -> Seen {
         self.tell(json!({ "failing_sql": pattern })).await
+    }
+
+    /// From now on the Worker's clock is this far ahead of the real one.
+    pub async fn set_clock_ahead(&self, by: Duration) -> Seen {
+        self.tell(json!({ "clock_ahead_ms": by.as_millis() as u64 })).await
     }
 
     /// Ends every Hub object in mid-work. The Worker and the Couriers run on.

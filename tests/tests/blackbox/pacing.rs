@@ -128,3 +128,22 @@ async fn hanging_destinations_do_not_delay_another(host: Host) {
         assert_eq!((status.in_flight, status.tries), (32, 0));
     }
 }
+
+#[test]
+fn a_quick_destination_that_starts_to_hang_does_not_delay_another() {
+    run(async {
+        let (erp, prompt) = (Receiver::start().await, Receiver::start().await);
+        let setup = Setup::erp(&erp, json!({ "concurrency": 128, "timeout": "120s" }))
+            .receiver("other", &prompt, json!({}))
+            .everything_to(&["other"]);
+        let server = Server::with(Host::EDGE, &setup).await;
+        let before = make_tries_take_turns(&server).await;
+
+        erp.answer(Reply::held());
+        accept_all(&server.sender("code").await.events("held", "push", 200)).await;
+        erp.wait_for(before + 128).await;
+        assert_eq!(server.drained("other").await.deliveries.delivered as usize, before + 200);
+        let status = server.destination("erp").await;
+        assert_eq!((status.in_flight, status.tries as usize), (128, before));
+    });
+}

@@ -49,6 +49,23 @@ async fn a_courier_that_dies_in_mid_batch_loses_nothing(host: Host) {
     assert_eq!((keys.len(), erp.count()), (24, 36));
 }
 
+#[test]
+fn a_courier_that_dies_while_tries_take_turns_loses_nothing() {
+    run(async {
+        let (server, erp) = with_erp(Host::EDGE, json!({ "concurrency": 256, "timeout": "3s" })).await;
+        let before = make_tries_take_turns(&server).await;
+        erp.answer(Reply::ok().after(ms(30)));
+        queue_up(&server, "last", 1000).await;
+        erp.wait_for(before + 1).await;
+        server.platform().reset_couriers().await;
+
+        let (status, sent) = (server.drained("erp").await, before + 1000);
+        let arrived: BTreeSet<_> =
+            erp.received().iter().map(|one| (one.id(), one.key().to_owned())).collect();
+        assert_eq!([status.deliveries.delivered as usize, arrived.len()], [sent; 2]);
+    });
+}
+
 async fn hubs_that_are_reset_under_load_lose_nothing(host: Host) {
     let (server, erp) = with_erp(host, json!({ "concurrency": 96, "timeout": "2s" })).await;
     let (pushes, answered) = (server.sender("code").await.events("push", "push", 400), Cell::new(0));

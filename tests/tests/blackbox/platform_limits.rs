@@ -20,23 +20,9 @@ on_edge_hosts!(
 );
 on_every_host!(the_largest_bodies_fit_in_memory);
 
-async fn queue_up(server: &Server, prefix: &str, count: usize) {
-    server.pause("erp").await;
-    accept_all(&server.sender("code").await.events(prefix, "push", count)).await;
-    server.resume("erp").await;
-}
-
 async fn connections_and_subrequests_stay_within_the_free_plan(host: Host) {
     let (server, erp) = with_erp(host, json!({ "concurrency": 512 })).await;
-    // Once it has answered promptly, the rest of a queue comes in the largest batches.
-    let mut sent = 0;
-    until("tries have taken turns", async || {
-        queue_up(&server, &format!("quick-{sent}"), 1000).await;
-        sent += 1000;
-        server.idle().await;
-        server.platform().seen().await.fetches > 6
-    })
-    .await;
+    let mut sent = make_tries_take_turns(&server).await;
     // When it stops answering, those that waited for their turn get connections of their own.
     erp.answer(Reply::held());
     join_all(server.sender("code").await.events("held", "push", 200).iter().map(Webhook::accept)).await;
@@ -57,6 +43,40 @@ fn an_alarm_hands_over_before_its_calls_run_out() {
         erp.wait_for(1100).await;
         let seen = server.platform().seen().await;
         assert!((100..=1000).contains(&seen.object_calls) && !seen.alarms.is_empty(), "{seen:?}");
+    });
+}
+
+#[test]
+fn an_alarm_hands_over_after_many_steps() {
+    run(async {
+        // Each try is a step of its own, and none is a call.
+        let setup = Setup::default().simulated("erp", json!({ "concurrency": 1 })).everything_to(&["erp"]);
+        let server = Server::with(Host::EDGE, &setup).await;
+        queue_up(&server, "push", 2400).await;
+        assert_eq!(server.drained("erp").await.tries, 2400);
+        let seen = server.platform().seen().await;
+        assert!((100..=2100).contains(&seen.commits), "{seen:?}");
+    });
+}
+
+#[test]
+fn an_alarm_hands_over_in_time_and_its_tries_go_on() {
+    run(async {
+        let (server, erp) = with_erp(Host::EDGE, json!({ "timeout": "120s" })).await;
+        erp.answer(Reply::held());
+        let (code, platform) = (server.sender("code").await, server.platform());
+        code.event("early", "push").accept().await;
+        erp.wait_for(1).await;
+
+        let before = platform.set_clock_ahead(ms(20_000)).await.alarms.len();
+        code.event("late", "push").accept().await;
+        erp.wait_for(2).await;
+        let alarms = platform.seen().await.alarms;
+        assert!(alarms.get(before).is_some_and(Option::is_some), "{alarms:?}");
+
+        erp.release();
+        let status = server.drained("erp").await;
+        assert_eq!([status.deliveries.delivered, status.tries, erp.count() as u64], [2; 3]);
     });
 }
 

@@ -158,3 +158,24 @@ pub fn hub_databases(server: &Server) -> Vec<PathBuf> {
         |file: &PathBuf| rusqlite::Connection::open(file).unwrap().table_exists(None, "meta").unwrap();
     databases_in(server.data()).into_iter().filter(is_hub).collect()
 }
+
+/// Gives `erp` a backlog, all of which comes due at once.
+pub async fn queue_up(server: &Server, prefix: &str, count: usize) {
+    server.pause("erp").await;
+    accept_all(&server.sender("code").await.events(prefix, "push", count)).await;
+    server.resume("erp").await;
+}
+
+/// Once `erp` has answered promptly, the rest of a queue comes in batches that are larger than a Courier's
+/// connections. Says how many events that took.
+pub async fn make_tries_take_turns(server: &Server) -> usize {
+    let mut sent = 0;
+    until("tries have taken turns", async || {
+        queue_up(server, &format!("quick-{sent}"), 1000).await;
+        sent += 1000;
+        server.idle().await;
+        server.platform().seen().await.fetches > 6
+    })
+    .await;
+    sent
+}
