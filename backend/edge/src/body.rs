@@ -9,7 +9,7 @@ use wasm_bindgen::{JsCast, JsValue};
 use worker::{
     Delay,
     js_sys::{ArrayBuffer, Function, Promise, Uint8Array},
-    web_sys::{self},
+    web_sys,
 };
 
 use crate::runtime::{chunks_of, header, now, settle, unavailable, within};

@@ -9,7 +9,7 @@ use futures_util::{
     future::{Either, Shared, join_all, select},
 };
 use http::StatusCode;
-use switchboard_engine::{address::PRIVATE_ADDRESS, outbound::Ending};
+use switchboard_engine::{Response, address::PRIVATE_ADDRESS, outbound::Ending};
 use switchboard_shared::{Timestamp, api::ErrorCode, limits::ANSWER_BYTES, model::Outcome};
 use wasm_bindgen::prelude::*;
 use worker::{
@@ -84,7 +84,7 @@ async fn take_batch(request: web_sys::Request, idle: Rc<RefCell<Vec<Slot>>>) -> 
     }
     drop(batch);
     if is_over {
-        return runtime::respond_with_bytes(&receipts.concat().await);
+        return runtime::to_js(&Response::bytes(Response::BINARY, receipts.concat().await)).map(Into::into);
     }
     let stream = worker::Response::from_stream(receipts.map(Ok::<_, worker::Error>))?;
     Ok(web_sys::Response::from(stream.with_status(StatusCode::ACCEPTED.as_u16())).into())

@@ -13,7 +13,7 @@ export function header(message, name) {
   return message.headers.get(name);
 }
 
-// Each call of the result gives the next chunk, in the place of the last. A plain reader would give 4 kB at a time.
+// Each call of the result gives the next chunk, in the place of the last. A plain reader gives 4 kB at a time.
 export function chunksOf(message) {
   const reader = message.body?.getReader({ mode: "byob" });
   let buffer = new ArrayBuffer(4096);
@@ -57,10 +57,6 @@ export function respond(status, contentType, retryAfter, body) {
   return new Response(body, { status, headers });
 }
 
-export function respondWithBytes(view) {
-  return new Response(view.slice());
-}
-
 // Gives the status, Retry-After, and as much of the answer as comes in time, up to about `most` bytes.
 export async function post(url, headerText, body, signal, most) {
   // The runtime takes an object several times faster than a list of pairs.
@@ -70,7 +66,8 @@ export async function post(url, headerText, body, signal, most) {
     const [name, value] = [line.slice(0, colon), line.slice(colon + 1)];
     if (colon > 0) headers[name] = name in headers ? `${headers[name]}, ${value}` : value;
   }
-  const answer = await fetch(url, { method: "POST", headers, body: bodyOf([body]), signal, redirect: "manual" });
+  const options = { method: "POST", headers, body: bodyOf([body]), signal, redirect: "manual" };
+  const answer = await fetch(url, options);
   const { status, headers: answered } = answer;
   const start = await readStart(answer, answered, most).catch(() => new Uint8Array());
   return [status, status < 300 ? null : answered.get("retry-after"), start];
@@ -78,7 +75,8 @@ export async function post(url, headerText, body, signal, most) {
 
 async function readStart(answer, headers, most) {
   const length = headers.get("content-length");
-  if (length !== null && length <= most && !headers.has("content-encoding")) return new Uint8Array(await answer.arrayBuffer());
+  const isShort = length !== null && length <= most && !headers.has("content-encoding");
+  if (isShort) return new Uint8Array(await answer.arrayBuffer());
   const reader = answer.body.getReader();
   let start = [];
   while (start.length < most) {

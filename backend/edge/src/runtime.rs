@@ -41,9 +41,6 @@ extern "C" {
         most: usize,
     ) -> Result<Promise, JsValue>;
 
-    #[wasm_bindgen(catch, js_name = respondWithBytes)]
-    pub fn respond_with_bytes(body: &[u8]) -> Result<JsValue, JsValue>;
-
     #[wasm_bindgen(catch)]
     fn respond(
         status: u16,

@@ -15,6 +15,7 @@ pub struct Response {
 
 impl Response {
     pub const JSON: &str = "application/json";
+    pub const BINARY: &str = "application/octet-stream";
 
     pub fn bytes(content_type: impl Into<Cow<'static, str>>, body: impl Into<Bytes>) -> Self {
         Self { status: StatusCode::OK, content_type: content_type.into(), body: body.into() }

@@ -22,11 +22,6 @@ fn open_private(path: &Path) -> io::Result<File> {
     OpenOptions::new().write(true).create(true).truncate(false).mode(0o600).open(path)
 }
 
-/// The token that a server made for itself in this folder.
-pub fn stored_token(data: &Path) -> Option<Secret> {
-    fs::read_to_string(data.join(TOKEN)).ok().map(Secret::from).filter(|token| !token.expose().is_empty())
-}
-
 impl DataFolder {
     pub fn lock(path: &Path) -> anyhow::Result<Self> {
         let unusable =
@@ -52,8 +47,10 @@ impl DataFolder {
         Ok(path)
     }
 
+    /// The token that a server made for itself in this folder, or else a new one.
     pub fn token(&self) -> anyhow::Result<Secret> {
-        if let Some(token) = stored_token(&self.path) {
+        let stored = fs::read_to_string(self.path.join(TOKEN)).map(Secret::from);
+        if let Some(token) = stored.ok().filter(|token| !token.expose().is_empty()) {
             return Ok(token);
         }
         let token = format!("sb_{}", hex::encode(random_bytes()?));

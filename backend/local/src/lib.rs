@@ -12,7 +12,6 @@ mod server;
 mod sqlite;
 mod writer;
 
-pub use data_folder::stored_token;
 pub use server::{Options, Server};
 pub use sqlite::Sqlite;
 use switchboard_shared::Timestamp;

@@ -7,7 +7,7 @@ use switchboard_shared::{
         SetAddress,
     },
     config::Retry,
-    model::{DeliveryDetail, DeliveryStatus, Mode, RefusalReason, Target},
+    model::{DeliveryDetail, DeliveryStatus, Mode, RefusalReason},
     signature::{Key, Scheme, Signing},
 };
 
@@ -64,7 +64,7 @@ async fn prepare(stage: &Stage<'_>) -> Result<()> {
     let overview = stage.client.call(&GetOverview {}).await?;
     for name in SIMULATED {
         let found = overview.destinations.iter().find(|destination| &*destination.name == name);
-        let found = found.filter(|found| matches!(found.target, Target::Simulated { .. }));
+        let found = found.filter(|found| found.target.is_simulated());
         let found = found.filter(|found| found.policy.retry == Retry::Quick && found.paused.is_none());
         found.with_context(|| format!("{NEEDS}: {name} must be simulated, `quick` and not paused."))?;
     }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use switchboard_shared::{
     Name,
     api::{GetOverview, PauseDestination, ResumeDestination, SetMode},
-    model::{Mode, Overview, Pause, Target},
+    model::{Mode, Overview, Pause},
 };
 
 use crate::client::Client;
@@ -21,9 +21,7 @@ struct Switch {
 impl Switches {
     pub fn of(overview: &Overview) -> Self {
         let switches = overview.destinations.iter().map(|destination| {
-            let mode =
-                if let Target::Simulated { mode, .. } = destination.target { Some(mode) } else { None };
-            (destination.name.clone(), Switch { mode, paused: destination.paused })
+            (destination.name.clone(), Switch { mode: destination.target.mode(), paused: destination.paused })
         });
         Self(switches.collect())
     }

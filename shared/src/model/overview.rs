@@ -132,6 +132,17 @@ pub enum Target {
     Unset,
 }
 
+impl Target {
+    /// Its switch, if it is simulated.
+    pub fn mode(&self) -> Option<Mode> {
+        if let Self::Simulated { mode, .. } = self { Some(*mode) } else { None }
+    }
+
+    pub fn is_simulated(&self) -> bool {
+        self.mode().is_some()
+    }
+}
+
 /// A simulated destination's switch.
 #[derive(
     Debug,

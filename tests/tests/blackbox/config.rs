@@ -153,7 +153,7 @@ async fn the_printed_config_applies_without_change(host: Host) {
     assert!(request.is_signed_with(&secret));
     assert_eq!((&*request.path, request.header("x-key")), ("/hook", "erp-key"));
     let crm = server.destination("crm").await;
-    assert!(matches!(crm.target, Target::Simulated { mode: Mode::Slow, .. }) && crm.paused.is_some());
+    assert!(crm.target.mode() == Some(Mode::Slow) && crm.paused.is_some());
 }
 
 async fn waiting_deliveries_are_discarded_only_when_told(host: Host) {

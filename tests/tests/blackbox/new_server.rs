@@ -87,10 +87,10 @@ async fn it_has_no_default_token(host: Host) {
         return;
     }
 
-    let token = switchboard_local::stored_token(&server.data()).unwrap();
+    let token = std::fs::read_to_string(server.data().join("token")).unwrap();
     server.restart().await;
-    server.client_with(token.expose()).call(&GetOverview {}).await.unwrap();
-    assert!(!server.log().contains(token.expose()));
+    server.client_with(token.trim()).call(&GetOverview {}).await.unwrap();
+    assert!(!server.log().contains(token.trim()));
     let is_private = |path: &std::path::Path| path.metadata().unwrap().permissions().mode() & 0o077 == 0;
     assert!(is_private(&server.data()));
     for file in server.data().read_dir().unwrap().map(|entry| entry.unwrap().path()) {

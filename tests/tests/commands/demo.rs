@@ -1,13 +1,10 @@
-use switchboard_shared::model::{Mode, Target};
+use switchboard_shared::model::Mode;
 use switchboard_tests::*;
 
 use crate::{assert_fails, assert_has, cli, until_printed};
 
 async fn mode_of(server: &Server, destination: &str) -> Mode {
-    match server.destination(destination).await.target {
-        Target::Simulated { mode, .. } => mode,
-        other => panic!("{other:?}"),
-    }
+    server.destination(destination).await.target.mode().unwrap()
 }
 
 async fn plays_to_the_end(mut demo: Process, steps: u32) {

@@ -45,7 +45,7 @@ impl Hub {
         if let Some(cursor) = next {
             Record::More { cursor }.write::<Error>(&mut frames, |_| Ok(()))?;
         }
-        Ok(Response::bytes("application/octet-stream", frames))
+        Ok(Response::bytes(Response::BINARY, frames))
     }
 
     fn archive_event(&self, event: &EventRow) -> Result<ArchivedEvent> {

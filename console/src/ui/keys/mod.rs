@@ -155,8 +155,8 @@ pub fn obstacle(state: &State, action: Action) -> Option<&'static str> {
         Some(destination) => unless(applies(destination), why),
         None => Some("Pick a destination first."),
     };
-    let is_simulated = |each: &DestinationStatus| matches!(each.target, Target::Simulated { .. });
-    let is_real = |each: &DestinationStatus| !matches!(each.target, Target::Simulated { .. });
+    let is_simulated = |each: &DestinationStatus| each.target.is_simulated();
+    let is_real = |each: &DestinationStatus| !each.target.is_simulated();
     let signs = || match state.selected_source() {
         Some(source) => {
             unless(source.scheme.is_some(), "This source is the server's own: it has no address or secret.")

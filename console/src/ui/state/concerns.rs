@@ -46,7 +46,7 @@ fn of_destination(destination: &DestinationStatus, now: Timestamp) -> Option<Con
     let waited = destination.oldest_waiting_at.map_or(Duration::ZERO, |at| now.since(at));
     let (text, action, remedy) = if let Some(pause) = destination.paused {
         (format!("is paused {pause}{owed}"), Action::Resume, "resume")
-    } else if matches!(destination.target, Target::Simulated { mode: Mode::Off, .. }) {
+    } else if destination.target.mode() == Some(Mode::Off) {
         (format!("is switched off{owed}"), Action::Switch(Mode::Healthy), "switch on")
     } else if let (Some(since), Target::Address { .. }) = (destination.down_since, &destination.target) {
         (format!("has been down for {}{owed}", age(now.since(since))), Action::Test, "test it")

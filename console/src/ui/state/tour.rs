@@ -1,6 +1,6 @@
 //! The demo's one line on what to try next. It follows what has happened, whoever made it happen.
 
-use switchboard_shared::model::{Mode, Overview, Target};
+use switchboard_shared::model::{Mode, Overview};
 
 use super::{Screen, State};
 use crate::{text::title, ui::samples::Sending};
@@ -14,7 +14,7 @@ pub struct Tour {
 impl Tour {
     pub fn notice_modes(&mut self, overview: &Overview) {
         for destination in &overview.destinations {
-            if let Target::Simulated { mode, .. } = destination.target
+            if let Some(mode) = destination.target.mode()
                 && !self.modes.contains(&mode)
             {
                 self.modes.push(mode);
@@ -31,12 +31,9 @@ impl Tour {
     /// Keys are in backticks.
     pub fn suggestion(&self, state: &State) -> String {
         let in_mode = |wanted| {
-            let has_it =
-                |target: &Target| matches!(target, Target::Simulated { mode, .. } if *mode == wanted);
-            state.destinations().iter().find(|destination| has_it(&destination.target))
+            state.destinations().iter().find(|destination| destination.target.mode() == Some(wanted))
         };
-        let simulated =
-            state.selected_destination().filter(|each| matches!(each.target, Target::Simulated { .. }));
+        let simulated = state.selected_destination().filter(|each| each.target.is_simulated());
         let flip = |key: &str, to: &str| match simulated {
             Some(destination) => format!("Press `{key}` to {}", to.replace("{}", &title(&destination.name))),
             None => {

@@ -9,7 +9,7 @@ use switchboard_shared::{
         GetDelivery, GetEvent, GetEventBody, GetRefusal, ListActions, ListDeliveries, ListEvents, ListLedger,
         ListRefusals,
     },
-    model::{DeliveryFilter, EventFilter, Target},
+    model::{DeliveryFilter, EventFilter},
 };
 
 use super::Step;
@@ -129,8 +129,7 @@ impl Step<'_> {
     }
 
     fn load_ledger(&mut self) {
-        let simulated =
-            self.state.selected_destination().filter(|each| matches!(each.target, Target::Simulated { .. }));
+        let simulated = self.state.selected_destination().filter(|each| each.target.is_simulated());
         let Some(name) = simulated.map(|destination| destination.name.clone()) else { return };
         if self.state.ledger_of.replace(name.clone()).as_ref() != Some(&name) {
             self.state.ledger.clear();

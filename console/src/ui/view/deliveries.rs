@@ -141,8 +141,7 @@ pub fn next(delivery: &Delivery, state: &State) -> Text {
     let overdue = |since| line(format!("! overdue {}", text::age(now.since(since))), BAD);
     let is_simulated = || {
         let mut destinations = state.destinations().iter();
-        destinations
-            .any(|each| each.name == delivery.destination && matches!(each.target, Target::Simulated { .. }))
+        destinations.any(|each| each.name == delivery.destination && each.target.is_simulated())
     };
     match (delivery.status, &delivery.wait) {
         (DeliveryStatus::Delivered, _) if delivery.tries > 1 && is_simulated() => line("applied once", MUTED),

@@ -113,7 +113,7 @@ fn draw_settings(
     overview: &Overview,
     destination: &DestinationStatus,
 ) {
-    let kind = if matches!(destination.target, Target::Simulated { .. }) { "simulated" } else { "" };
+    let kind = if destination.target.is_simulated() { "simulated" } else { "" };
     let inside = padded(parts::panel(buffer, area, text::title(&destination.name), kind));
     let mut facts = Facts::new(inside);
     if let Some(pause) = destination.paused {
