@@ -96,7 +96,7 @@ pub fn active(state: &State) -> impl Iterator<Item = &'static Binding> + use<> {
         None if state.tour.is_some() => vec![page(state), Place::Browsing, Place::Demo],
         None => vec![page(state), Place::Browsing],
         Some(Dialog::Help) => vec![Place::InHelp],
-        Some(Dialog::Confirm { .. } | Dialog::Bulk(_)) => vec![Place::Confirming],
+        Some(Dialog::Confirm { .. } | Dialog::CancelMarked | Dialog::Bulk(_)) => vec![Place::Confirming],
         Some(Dialog::Replay(_)) => vec![Place::Choosing],
         Some(Dialog::Prompt(_)) => vec![Place::Typing],
     };

@@ -11,6 +11,7 @@ use crate::ui::effect::Effect;
 pub enum Dialog {
     Help,
     Confirm { title: String, text: String, then: Effect },
+    CancelMarked,
     Bulk(Bulk),
     Replay(Replay),
     Prompt(Prompt),

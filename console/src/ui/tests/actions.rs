@@ -45,6 +45,14 @@ fn marked_rows_are_resent_together() {
 }
 
 #[test]
+fn marked_rows_are_cancelled_only_after_a_yes() {
+    let mut console = Console::connected(fixture::many(5, |_| true), SMALL);
+    console.press("2 j x").shows("Cancel 2 marked deliveries?");
+    assert!(console.press("n").posts().is_empty());
+    console.press("xy").shows("Cancelled 2 of the 2 marked.");
+}
+
+#[test]
 fn a_delivered_one_is_resent_only_after_a_yes() {
     let mut console = Console::connected(fixture::many(1, |_| false), SMALL);
     assert!(console.press("2rnr").posts().is_empty());

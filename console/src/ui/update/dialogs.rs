@@ -62,6 +62,7 @@ impl Step<'_> {
     pub(super) fn accept(&mut self) {
         match self.state.dialog.take() {
             Some(Dialog::Confirm { then, .. }) => self.begin("Working", then),
+            Some(Dialog::CancelMarked) => self.cancel_marked(),
             Some(Dialog::Bulk(bulk)) => self.start_job(bulk),
             Some(Dialog::Replay(replay)) => self.replay_to_choice(replay),
             Some(Dialog::Prompt(prompt)) if prompt.submitted => {

@@ -87,19 +87,20 @@ impl Step<'_> {
 
     pub(super) fn cancel(&mut self) {
         self.hold_selection();
-        if let Some(delivery) = self.state.selected_delivery().filter(|_| self.state.marks() == 0) {
+        if self.state.marks() > 0 {
+            self.state.dialog = Some(Dialog::CancelMarked);
+        } else if let Some(delivery) = self.state.selected_delivery() {
             let (to, cancel) = (text::title(&delivery.destination), CancelDelivery { id: delivery.id });
             let warning = format!(
                 "{to} will not get {} {}, unless it is resent.",
                 delivery.source, delivery.event_type
             );
-            return self.confirm(
-                "Cancel this delivery?".to_owned(),
-                &warning,
-                Request::json(&cancel, Message::Done),
-            );
+            self.confirm("Cancel this delivery?".to_owned(), &warning, Request::json(&cancel, Message::Done));
         }
-        let requests = self.chosen_deliveries().into_iter().map(|id| CancelDelivery { id });
+    }
+
+    pub(super) fn cancel_marked(&mut self) {
+        let requests = self.state.marked_deliveries.iter().map(|&id| CancelDelivery { id });
         self.for_each("Cancelling", "Cancelled", requests.collect());
     }
 
