@@ -2,6 +2,7 @@
 
 pub mod client;
 mod commands;
+mod concern;
 mod config_file;
 mod connection;
 mod demo;

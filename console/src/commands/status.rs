@@ -5,6 +5,7 @@ use switchboard_shared::model::Overview;
 
 use super::session::{Session, require_every_hub};
 use crate::{
+    concern::{Concern, DestinationTrouble, SourceTrouble, Trouble, concerns},
     exit::Exit,
     output::{self, Table, Tone},
     text,
@@ -20,16 +21,19 @@ pub struct Args {
 
 pub async fn run(session: &Session, args: Args) -> Result<()> {
     let overview = session.overview().await?;
-    let concerns = concerns(&overview);
+    let concerns = concerns(&overview, overview.now);
     session.format.show(&overview, |overview| show(session, overview, &concerns));
-    require_every_hub(overview.server.unreachable_hubs)?;
-    if args.check && !concerns.is_empty() {
-        return Err(Exit::Failed.because(format!("A person is needed. {}", concerns.join(" "))));
+    require_every_hub(overview.server.unreachable_hubs.clone())?;
+    let is_news =
+        |concern: &&Concern| matches!(concern.trouble, Trouble::Source(_, SourceTrouble::RecentRefusals));
+    let needs: Vec<_> = concerns.iter().filter(|concern| !is_news(concern)).map(describe).collect();
+    if args.check && !needs.is_empty() {
+        return Err(Exit::Failed.because(format!("A person is needed. {}", needs.join(" "))));
     }
     Ok(())
 }
 
-fn show(session: &Session, overview: &Overview, concerns: &[String]) {
+fn show(session: &Session, overview: &Overview, concerns: &[Concern]) {
     let server = &overview.server;
     let hubs = if server.hubs > 1 { format!(", {} hubs", server.hubs) } else { String::new() };
     let limit =
@@ -54,48 +58,36 @@ fn show(session: &Session, overview: &Overview, concerns: &[String]) {
         output::line("");
     }
     for concern in concerns {
-        output::line_of(&[Tone::Warning.on("!"), concern.into()]);
+        output::line_of(&[Tone::Warning.on("!"), describe(concern).into()]);
     }
 }
 
-/// What needs a person, each with the command that deals with it.
-fn concerns(overview: &Overview) -> Vec<String> {
-    let ago = |time| text::ago(time, overview.now);
-    let mut concerns = Vec::new();
-    if overview.deliveries.failed > 0 {
-        let failed = text::count(overview.deliveries.failed, "delivery");
-        concerns.push(format!("{failed} failed. Run `switchboard deliveries resend --status failed`."));
-    }
-    for destination in &overview.destinations {
-        let name = &destination.name;
-        if let Some(pause) = destination.paused {
-            concerns.push(format!("{name} is paused {pause}. Run `switchboard destinations resume {name}`."));
-        } else if destination.down_since.is_some() {
-            let when = ago(destination.down_since);
-            concerns.push(format!(
-                "{name} went down {when}. See `switchboard deliveries list --destination {name}`."
-            ));
+/// With the command that deals with it.
+fn describe(Concern { trouble, text, .. }: &Concern) -> String {
+    match *trouble {
+        Trouble::Destination(name, trouble) => {
+            let (verb, command) = match trouble {
+                DestinationTrouble::Paused => ("Run", format!("destinations resume {name}")),
+                DestinationTrouble::SwitchedOff => ("Run", format!("destinations set {name} healthy")),
+                DestinationTrouble::NoAddress => ("Run", format!("destinations address {name} URL")),
+                DestinationTrouble::Failed => {
+                    ("Run", format!("deliveries resend --status failed --destination {name}"))
+                }
+                DestinationTrouble::Down | DestinationTrouble::Overdue => {
+                    ("See", format!("deliveries list --destination {name}"))
+                }
+            };
+            format!("{name} {text}. {verb} `switchboard {command}`.")
+        }
+        Trouble::Source(name, SourceTrouble::Silent) => {
+            format!("{name} {text}. Check its tool against `switchboard sources show {name}`.")
+        }
+        Trouble::Source(name, _) => {
+            format!("{name} {text}. See `switchboard refusals list --source {name}`.")
+        }
+        Trouble::StorageNearlyFull => format!("{text}. Raise `storage_limit` or lower `retention`."),
+        Trouble::FailedAtRemovedDestinations => {
+            format!("{text}. See `switchboard deliveries list --status failed`.")
         }
     }
-    for source in &overview.sources {
-        let name = &source.name;
-        // Strangers are refused all the time. It matters once nothing else gets in.
-        if source.last_refused_at > source.last_event_at {
-            let when = ago(source.last_refused_at);
-            concerns.push(format!(
-                "{name} refused its last request, {when}. See `switchboard refusals list --source {name}`."
-            ));
-        }
-        if source.silent {
-            concerns
-                .push(format!("{name} is silent. Check its tool against `switchboard sources show {name}`."));
-        }
-    }
-    if overview.server.storage_nearly_full {
-        concerns.push(
-            "Storage is nearly full, so old bodies are erased. Raise `storage_limit` or lower `retention`."
-                .to_owned(),
-        );
-    }
-    concerns
 }

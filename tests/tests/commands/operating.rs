@@ -18,17 +18,20 @@ async fn an_outage_is_seen_and_mended(host: Host) {
     let setup =
         Setup::default().simulated("erp", json!({ "retry": ["10ms"] })).simulated("archive", json!({}));
     let server = Server::with(host, &setup.everything_to(&["erp"])).await;
-    cli(&server, "status --check").await.success();
+    // A stranger's request is news, but needs nobody.
+    Answer::to(server.request(http::Method::POST, "/hooks/shop")).await.unwrap().refused(401);
+    assert_has(&cli(&server, "status --check").await.success(), "shop had 1 request refused");
     cli(&server, "destinations set erp off").await.success();
     assert_has(&cli(&server, "send shop --count 12").await.success(), "12 events stored");
     server.idle().await;
-    assert_fails(cli(&server, "status --check").await, 1, "12 deliveries failed");
+    assert_fails(cli(&server, "status --check").await, 1, "erp is switched off, 12 failed");
 
     let failed = objects(&server, "deliveries list --status failed").await;
     assert_eq!(failed.len(), 12);
     let [first, second] = [0, 1].map(|position| failed[position]["id"].as_str().unwrap());
     assert_has(&cli(&server, &format!("deliveries show {first}")).await.success(), "503");
     server.set_mode("erp", Mode::Healthy).await;
+    assert_fails(cli(&server, "status --check").await, 1, "resend --status failed --destination erp");
     assert_fails(cli(&server, &format!("deliveries resend dl_1_1 {first}")).await, 5, "dl_1_1");
     cli(&server, &format!("deliveries cancel {second}")).await.success();
     assert_fails(cli(&server, "deliveries resend --status failed").await, 2, "Found 10 deliveries");

@@ -15,7 +15,7 @@ mod tour;
 
 use std::collections::BTreeSet;
 
-pub use concerns::Concern;
+pub use concerns::ConcernRow;
 pub use dialog::{Bulk, Dialog, Field, Prompt, Replay};
 pub use document::Document;
 use fetched::Fetched;

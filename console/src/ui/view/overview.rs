@@ -14,7 +14,7 @@ use crate::{
     ui::{
         keys::{self, Action},
         layout,
-        state::{Concern, Spot, State},
+        state::{ConcernRow, Spot, State},
     },
 };
 
@@ -49,7 +49,7 @@ fn concerns(buffer: &mut Buffer, area: Rect, state: &State, overview: &Overview,
     let first = parts::scrolled(selected.unwrap_or(0), concerns.len(), height);
     let node = spot.cloned().and_then(Spot::node);
     for (row, (index, concern)) in inside.rows().zip(concerns.iter().enumerate().skip(first)) {
-        let Concern { about, urgent, text, action, remedy } = concern;
+        let ConcernRow { about, urgent, text, action, remedy } = concern;
         let sign = if *urgent { line("✗", BAD) } else { line("!", WARNING) };
         // The key is lit where pressing it now would do as it says.
         let lit = *about == node || matches!(action, Action::Show(_));
