@@ -8,6 +8,7 @@ mod checkpoints;
 mod data_folder;
 mod inbound;
 mod outbound;
+mod resolver;
 mod server;
 mod sqlite;
 mod writer;

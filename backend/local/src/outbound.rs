@@ -3,25 +3,21 @@
 use std::{
     error::Error,
     io,
-    net::SocketAddr,
     sync::{Arc, OnceLock},
 };
 
 use anyhow::Context;
 use bytes::Bytes;
 use http::{HeaderMap, HeaderName, HeaderValue, Method, header::RETRY_AFTER};
-use reqwest::{
-    Certificate, Client,
-    dns::{Addrs, Name, Resolve, Resolving},
-};
-use switchboard_engine::{
-    address,
-    outbound::{Dispatch, Ending, Report},
-};
+use reqwest::{Certificate, Client};
+use switchboard_engine::outbound::{Dispatch, Ending, Report};
 use switchboard_shared::{Headers, limits::ANSWER_BYTES, model::Outcome, signature::header::STANDARD};
 use tokio::time::{Instant, timeout_at};
 
-use crate::{Options, now};
+use crate::{
+    Options, now,
+    resolver::{Guard, Unresolved},
+};
 
 pub struct Outbound {
     allow_private: bool,
@@ -131,35 +127,7 @@ fn builder(allow_private: bool) -> reqwest::ClientBuilder {
         .no_proxy()
         .retry(reqwest::retry::never())
         .redirect(reqwest::redirect::Policy::none())
-        .dns_resolver(Arc::new(Guard { allow_private }))
-}
-
-/// Checks what a name resolves to. The connection then goes to those very addresses.
-struct Guard {
-    allow_private: bool,
-}
-
-#[derive(Debug, thiserror::Error)]
-enum Unresolved {
-    #[error(transparent)]
-    Unknown(io::Error),
-    #[error("{}", address::PRIVATE_ADDRESS)]
-    Private,
-}
-
-impl Resolve for Guard {
-    fn resolve(&self, name: Name) -> Resolving {
-        let allow_private = self.allow_private;
-        Box::pin(async move {
-            let found = tokio::net::lookup_host((name.as_str(), 0)).await.map_err(Unresolved::Unknown)?;
-            let allowed: Vec<SocketAddr> =
-                found.filter(|found| allow_private || address::is_public(found.ip())).collect();
-            if allowed.is_empty() {
-                return Err(Unresolved::Private.into());
-            }
-            Ok(Box::new(allowed.into_iter()) as Addrs)
-        })
-    }
+        .dns_resolver(Arc::new(Guard::new(allow_private)))
 }
 
 fn name_the_cause(error: reqwest::Error) -> Ending {
