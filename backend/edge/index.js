@@ -1,6 +1,6 @@
 // The Worker's entry. `cargo xtask worker` copies it next to the wasm and its bindings.
 import module from "./switchboard_bg.wasm";
-import { fetch, initSync } from "./switchboard.js";
+import { fetch, initSync, wakeHubs } from "./switchboard.js";
 
 // Every wake-up of a Rust future goes through this, and a promise does it without leaving JavaScript.
 const resolved = Promise.resolve();
@@ -16,4 +16,5 @@ export default {
     context.waitUntil(response);
     return response;
   },
+  scheduled: (_, env) => wakeHubs(env),
 };

@@ -141,8 +141,9 @@ export class Hub extends Watched {
   }
 }
 
-async function obey({ reset, ...wanted }, env) {
+async function obey({ reset, cron, ...wanted }, env) {
   Object.assign(faults, wanted);
+  if (cron) await invocations.run(begin(), () => worker.scheduled({}, watchBindings(env)));
   const resetOne = (name) => env[reset].getByName(name).fetch(RESET);
   await Promise.allSettled([...(names[reset] ?? [])].map(resetOne));
   return Response.json(seen);

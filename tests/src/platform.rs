@@ -76,6 +76,10 @@ impl Platform<'_> {
         self.tell(json!({ "clock_ahead_ms": by.as_millis() as u64 })).await
     }
 
+    pub async fn fire_cron_trigger(&self) {
+        self.tell(json!({ "cron": true })).await;
+    }
+
     /// Ends every Hub object in mid-work. The Worker and the Couriers run on.
     pub async fn reset_hubs(&self) {
         self.tell(json!({ "reset": "HUB" })).await;

@@ -150,7 +150,7 @@ async fn post(order: &Order, body: &Uint8Array, signal: AbortSignal) -> Ending {
 
 /// The runtime gives only a message to go by.
 fn name_the_cause(error: &JsValue, url: &str) -> Ending {
-    let detail = message_of(error).replace(url, "the address");
+    let detail = message_of(error).trim_end_matches('.').replace(url, "the address");
     let mentions = |words: &[&str]| words.iter().any(|word| detail.to_lowercase().contains(word));
     let cause = match () {
         () if mentions(&["not allowed"]) => {

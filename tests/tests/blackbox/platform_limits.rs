@@ -146,7 +146,7 @@ async fn a_lost_alarm_is_set_again(host: Host) {
 
     erp.answer(Reply::ok());
     server.restart().await;
-    server.overview().await;
+    server.platform().fire_cron_trigger().await;
     until("all have arrived", async || erp.accepted().len() >= 12).await;
 }
 

@@ -19,7 +19,7 @@ use switchboard_shared::{
     limits,
 };
 use wasm_bindgen::prelude::*;
-use worker::{Delay, Env, js_sys::Uint8Array, web_sys};
+use worker::{Delay, Env, console_error, js_sys::Uint8Array, web_sys};
 
 use crate::{
     body::{self, Read},
@@ -30,6 +30,8 @@ use crate::{
 
 /// Anyone may ask for `/healthz`, so one good answer serves for a while.
 const HEALTHY_FOR: Duration = Duration::from_secs(10);
+const READY: Message =
+    Message { method: &Method::GET, target: protocol::READY, body: &[], is_repeatable: true };
 
 thread_local! {
     static SCREEN: RefCell<Screen> = RefCell::default();
@@ -39,6 +41,16 @@ thread_local! {
 #[wasm_bindgen(wasm_bindgen_futures = worker::wasm_bindgen_futures, js_sys = worker::js_sys)]
 pub async fn fetch(request: web_sys::Request, env: Env) -> Result<web_sys::Response, JsValue> {
     handle(&request, &env).await.or_else(|error| to_js(&error.into()))
+}
+
+/// A hub that wakes with work and no alarm sets one.
+#[wasm_bindgen(js_name = wakeHubs, wasm_bindgen_futures = worker::wasm_bindgen_futures, js_sys = worker::js_sys)]
+pub async fn wake_hubs(env: Env) {
+    for hub in (0..hub_count(&env).unwrap_or(0)).map(HubNumber) {
+        if let Err(error) = READY.ask(&env, hub).await.and_then(|answer| answer.parse::<bool>()) {
+            console_error!("hub {hub} did not wake: {error}");
+        }
+    }
 }
 
 async fn handle(request: &web_sys::Request, env: &Env) -> Result<web_sys::Response, ApiError> {
@@ -58,14 +70,13 @@ async fn handle(request: &web_sys::Request, env: &Env) -> Result<web_sys::Respon
 
 async fn check_health(env: &Env) -> Result<web_sys::Response, ApiError> {
     if HEALTHY_UNTIL.get() < now() {
-        let ready = Message { method: &Method::GET, target: protocol::READY, body: &[], is_repeatable: true };
         // The runtime opens an object's database itself, and does not say why it could not.
         let advise = |error| {
             ErrorCode::Unavailable.because(format!(
                 "{error} If this lasts, the database may be damaged: import your last export into a new deployment."
             ))
         };
-        ready.ask(env, HubNumber::LEADER).await.map_err(advise)?.parse::<bool>()?;
+        READY.ask(env, HubNumber::LEADER).await.map_err(advise)?.parse::<bool>()?;
         HEALTHY_UNTIL.set(now() + HEALTHY_FOR);
     }
     to_js(&front::healthy()).map_err(unavailable)

@@ -41,6 +41,7 @@ impl Object {
             self.attend();
             Ok(Response::json(&reply?))
         } else if target == protocol::READY {
+            self.attend();
             Ok(Response::json(&true))
         } else {
             self.take_call(&runtime::method_of(request), target, body).await
