@@ -94,6 +94,8 @@ pub struct ArchivedDelivery {
     pub due_at: Option<Timestamp>,
     /// How many tries of the schedule it has used.
     pub used: u32,
+    /// How often a person has had it start again.
+    pub resends: u32,
     pub tries: Vec<Try>,
     pub replay: bool,
     /// Whether a filter or template failed, so that a resend has to route it again.

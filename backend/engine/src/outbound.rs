@@ -6,11 +6,13 @@ use bytes::Bytes;
 use percent_encoding::{CONTROLS, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 use switchboard_shared::{
-    DeliveryId, Headers, IdempotencyKey, Name, Timestamp,
+    DeliveryId, Headers, IdempotencyKey, Name, Secret, Timestamp,
     model::Outcome,
     signature::{Key, Signing},
 };
 use url::{Position, Url};
+
+use crate::routing::Secrets;
 
 /// Names one try. Every ticket that a host is given must come back in exactly one [`Report`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -29,13 +31,18 @@ pub(crate) struct Address {
 
 impl Address {
     /// Hides this address's secrets in an answer that echoes them, as error pages do.
-    pub fn redact(&self, answer: String) -> String {
+    pub fn redact(&self, answer: String, secrets: &Secrets) -> String {
         const SHORTEST_SECRET: usize = 8;
         if answer.len() < SHORTEST_SECRET {
             return answer;
         }
         let target = self.url.index(Position::BeforePath..Position::AfterQuery);
-        let whole = self.headers.iter().map(|(_, value)| value).chain([target]);
+        let whole = self
+            .headers
+            .iter()
+            .map(|(_, value)| value)
+            .chain([target])
+            .chain(secrets.values().map(Secret::expose));
         let pieces = whole.clone().flat_map(|secret| secret.split([' ', '/', '?', '&', '=']));
         whole
             .chain(pieces)

@@ -13,7 +13,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub use source::{Field, SourceConfig};
 
-use crate::{Name, Period};
+use crate::{Name, Period, Secret};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -26,6 +26,9 @@ pub struct Config {
     #[serde(skip_serializing_if = "Option::is_none", serialize_with = "exact_size")]
     #[schemars(with = "Option<String>")]
     pub storage_limit: Option<ByteSize>,
+    /// What templates can send as `{{ secrets.name }}`.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub secrets: BTreeMap<Name, Secret>,
     pub sources: BTreeMap<Name, SourceConfig>,
     pub destinations: BTreeMap<Name, DestinationConfig>,
     pub routes: Vec<RouteConfig>,

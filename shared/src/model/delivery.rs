@@ -180,7 +180,8 @@ pub struct DeliveryFilter {
     pub since: Option<Timestamp>,
     /// The event was received before this time.
     pub until: Option<Timestamp>,
-    /// Text in the destination, source, type or sender's id. Case does not matter for ASCII letters.
+    /// Text in the destination, source, type or sender's id, or a whole idempotency key.
+    /// Case does not matter for ASCII letters.
     pub text: Option<String>,
 }
 

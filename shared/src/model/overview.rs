@@ -99,7 +99,8 @@ pub struct DestinationStatus {
     pub target: Target,
     pub policy: Policy,
     pub paused: Option<Pause>,
-    /// When `failures_in_a_row` reaches `failure_threshold`, the destination is down.
+    /// Of different deliveries. At `failure_threshold`, or after two minutes of nothing but failures, the
+    /// destination is down.
     pub failures_in_a_row: u32,
     pub failure_threshold: u32,
     pub down_since: Option<Timestamp>,

@@ -6,7 +6,11 @@ use switchboard_tests::*;
 
 use crate::support::*;
 
-on_every_host!(a_source_holds_two_secrets, a_destination_signs_with_both_during_the_overlap);
+on_every_host!(
+    a_source_holds_two_secrets,
+    correcting_a_wrong_paste_keeps_the_secret_in_use,
+    a_destination_signs_with_both_during_the_overlap
+);
 
 async fn a_source_holds_two_secrets(host: Host) {
     let file = Setup::default().source("code", json!({ "scheme": "github", "secret": SECRET_A }));
@@ -34,6 +38,20 @@ async fn a_source_holds_two_secrets(host: Host) {
     }
     accept_all(&new.events("retired", "push", 8)).await;
     assert!(!server.source("code").await.has_previous_secret);
+}
+
+async fn correcting_a_wrong_paste_keeps_the_secret_in_use(host: Host) {
+    let file = Setup::default().source("code", json!({ "scheme": "github", "secret": SECRET_A }));
+    let server = Server::with(host, &file).await;
+    let rotate = async |secret: &str| {
+        let rotate = RotateSourceSecret { name: name("code"), secret: Some(secret.into()) };
+        server.call(rotate).await.previous_secret
+    };
+    accept_all(&server.sender("code").await.events("old", "push", 24)).await;
+    assert_eq!(rotate("a wrong paste").await, Some(SECRET_A.into()));
+    assert_eq!(rotate(SECRET_B).await, Some(SECRET_A.into()));
+    accept_all(&server.sender("code").await.events("new", "push", 24)).await;
+    assert_eq!(rotate("the next one").await, Some(SECRET_B.into()));
 }
 
 async fn a_destination_signs_with_both_during_the_overlap(host: Host) {

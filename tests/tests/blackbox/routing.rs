@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use switchboard_shared::{
-    api::ReplayEvent,
+    api::*,
     model::{DeliveryStatus, EventFilter, Task},
 };
 use switchboard_tests::*;
@@ -13,6 +13,7 @@ on_every_host!(
     filters_choose_destinations,
     the_first_route_supplies_the_body_and_no_payload_breaks_out,
     a_route_that_fails_makes_a_failed_delivery,
+    a_template_sends_a_secret_that_no_call_shows,
     stored_events_are_replayed_through_todays_routes,
 );
 
@@ -146,4 +147,26 @@ async fn stored_events_are_replayed_through_todays_routes(host: Host) {
     assert!(requests[..20].iter().all(|earlier| earlier.key() != requests[20].key()));
     assert_eq!(server.run_job(Task::Replay { filter, to: Some(name("books")) }).await.changed, 20);
     books.wait_for(41).await;
+}
+
+async fn a_template_sends_a_secret_that_no_call_shows(host: Host) {
+    let erp = Receiver::start().await;
+    erp.script(|request| Reply::ok().body(request.body.clone()));
+    let route = json!({ "source": "code", "template": "[{{ secrets.pager }}]", "to": ["erp"] });
+    let setup = Setup::default().receiver("erp", &erp, json!({})).route(route);
+    let holding = |secret| setup.clone().with(json!({ "secrets": { "pager": secret } }));
+    let server = Server::with(host, &holding("the-first-key")).await;
+    server.pause("erp").await;
+    let event = server.sender("code").await.event("push", "push").accept().await;
+
+    let plan = server.call(PlanConfig { config: holding("the-second-key").config() }).await;
+    assert_eq!(plan.changes[0].details, ["pager: changed"]);
+    server.apply(&holding("the-second-key")).await;
+    server.apply(&holding("<stored>")).await;
+    server.resume("erp").await;
+    let detail = server.ended(event, "erp").await;
+    assert_eq!(erp.received()[0].body, r#"["the-second-key"]"#);
+    assert_eq!(detail.body.as_deref(), Some(r#"["<stored>"]"#));
+    let shown = json!([detail, plan, server.call(GetConfig {}).await, server.overview().await]);
+    assert!(!shown.to_string().contains("-key"), "{shown}");
 }

@@ -34,6 +34,7 @@ pub struct Disk {
     /// Any statement with this text as a parameter fails.
     pub poison: RefCell<Option<String>>,
     pub statements: RefCell<BTreeSet<&'static str>>,
+    pub statements_run: Cell<u64>,
 }
 
 fn injected<T>() -> Result<T, Error> {
@@ -43,11 +44,18 @@ fn injected<T>() -> Result<T, Error> {
 impl Disk {
     pub fn new() -> Self {
         let sqlite = Sqlite::open(Path::new(":memory:")).unwrap();
-        Self { sqlite, fault: Cell::default(), poison: RefCell::default(), statements: RefCell::default() }
+        Self {
+            sqlite,
+            fault: Cell::default(),
+            poison: RefCell::default(),
+            statements: RefCell::default(),
+            statements_run: Cell::default(),
+        }
     }
 
     fn admit(&self, statement: &'static str, parameters: &[Value]) -> Result<(), Error> {
         self.statements.borrow_mut().insert(statement);
+        self.statements_run.update(|count| count + 1);
         if self
             .poison
             .borrow()

@@ -1,6 +1,6 @@
 //! What an import does to a server that is in use.
 
-use switchboard_shared::{api, config::ByteSize};
+use switchboard_shared::{api, config::ByteSize, model::DeliveryStatus};
 
 use crate::host::*;
 
@@ -42,4 +42,18 @@ fn a_server_keeps_its_limits_and_its_own_sources_routes() {
         let id = sim.post("{}");
         assert_eq!(&*sim.delivery(id).destination, "out");
     }
+}
+
+#[test]
+fn a_cancel_comes_along_but_undoes_no_resend() {
+    let (mut old, mut new) = (Sim::new(ONE_ROUTE), Sim::seeded(1, ""));
+    old.call(&api::PauseDestination { name: name("out") });
+    let [resent, cancelled_later] = ["{}"; 2].map(|body| old.post(body));
+    old.call(&api::CancelDelivery { id: resent });
+    import(&mut new, &mut old);
+    new.call(&api::ResendDelivery { id: resent, again: false });
+    old.call(&api::CancelDelivery { id: cancelled_later });
+    import(&mut new, &mut old);
+    let statuses = [resent, cancelled_later].map(|id| new.delivery(id).status);
+    assert_eq!(statuses, [DeliveryStatus::Waiting, DeliveryStatus::Cancelled]);
 }

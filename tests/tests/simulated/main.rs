@@ -7,6 +7,7 @@ mod fuzz;
 mod guarantees;
 mod host;
 mod imports;
+mod mail;
 mod protection;
 mod query_plans;
 mod retention;

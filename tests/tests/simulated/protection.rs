@@ -125,7 +125,7 @@ fn a_few_payloads_that_always_fail_do_not_open_the_breaker() {
     sim.answer(|_| status(500));
     (0..4).for_each(|_| _ = sim.post("{}"));
     sim.run_for(DAY);
-    assert_eq!(sim.destination("out").down_since, None);
+    assert_eq!(sim.destination("out").breaker_probe_at, None);
 }
 
 #[test]
@@ -173,4 +173,75 @@ fn a_job_goes_on_when_the_clock_goes_back() {
     sim.turn(Vec::new(), true);
     sim.run_for(SECOND);
     assert_eq!(sim.overview().deliveries.cancelled, 30);
+}
+
+#[test]
+fn a_try_that_is_cancelled_in_flight_still_holds_its_line() {
+    for crashes in [false, true] {
+        let mut sim = Sim::new(&format!("{ONE_ROUTE}ordered = true\ntimeout = '20s'"));
+        sim.answer(|_| (10 * SECOND, status(200).1));
+        let first = sim.post(r#"{"k":1}"#);
+        sim.call(&api::CancelDelivery { id: first });
+        if crashes {
+            sim.restart();
+        }
+        sim.post(r#"{"k":1}"#);
+        sim.run_for(MINUTE);
+        assert!(sim.seen[1].at.since(sim.seen[0].at) >= 10 * SECOND);
+    }
+}
+
+#[test]
+fn a_quiet_destination_that_only_fails_is_down_but_not_held() {
+    let mut sim = Sim::new(&format!("{ONE_ROUTE}retry = 'patient'"));
+    sim.answer(|_| status(500));
+    sim.post("{}");
+    sim.run_for(MINUTE);
+    assert_eq!(sim.destination("out").down_since, None);
+    sim.run_for(10 * MINUTE);
+    let out = sim.destination("out");
+    assert!(out.down_since.is_some() && out.breaker_probe_at.is_none());
+    let types: Vec<_> =
+        sim.call(&api::ListEvents::default()).items.into_iter().map(|it| it.event_type).collect();
+    assert_eq!(types, ["destination.down", "push"]);
+
+    sim.answer(|_| status(200));
+    sim.post("{}");
+    sim.run_for(SECOND);
+    assert_eq!(sim.destination("out").down_since, None);
+}
+
+#[test]
+fn tries_that_run_alone_leave_the_others_most_of_the_time() {
+    let mut sim = Sim::new(&format!(
+        "{}timeout = '10s'\n[destinations.well]\nurl = 'https://well.example/'",
+        ONE_ROUTE.replace(r#"["out"]"#, r#"["out", "well"]"#)
+    ));
+    sim.answer(|seen| if seen.destination == "out" { (DAY, status(200).1) } else { status(200) });
+    (0..12).for_each(|_| _ = sim.post("{}"));
+    let tries_to_out = |sim: &Sim| sim.seen.iter().filter(|seen| seen.destination == "out").count();
+    for round in 1..=4 {
+        while tries_to_out(&sim) < 12 * round {
+            sim.run_for(SECOND);
+        }
+        sim.run_for(SECOND);
+        sim.restart();
+    }
+    while tries_to_out(&sim) < 12 * 4 + 1 {
+        sim.run_for(SECOND);
+    }
+    let to_well = DeliveryId { number: 2, ..sim.post("{}") };
+    sim.run_for(11 * SECOND);
+    assert_eq!(sim.delivery(to_well).status, DeliveryStatus::Delivered);
+}
+
+#[test]
+fn a_plan_warns_of_a_key_that_no_event_has() {
+    let mut sim = Sim::new(ONE_ROUTE);
+    sim.post(r#"{"order":1}"#);
+    let mut warns = |key| {
+        let config = toml::from_str(&ONE_ROUTE.replace("body.k", key)).unwrap();
+        sim.call(&api::PlanConfig { config }).warnings.iter().any(|it| it.message.contains("has this key"))
+    };
+    assert!(warns("body.ordre") && !warns("body.order"));
 }

@@ -1,6 +1,7 @@
 //! What goes, when, and what never does.
 
 use rand::RngExt;
+use switchboard_engine::{Upload, outbound::Ending};
 use switchboard_shared::{api, model::DeliveryStatus};
 
 use crate::host::*;
@@ -75,4 +76,84 @@ fn near_the_limit_the_oldest_finished_bodies_go_and_unfinished_ones_stay() {
         ..Default::default()
     };
     assert!((1..=4).contains(&sim.call(&api::CountEvents { filter, cursor: None }).count));
+}
+
+fn forge(sim: &mut Sim, body: String) {
+    let mut webhook = sim.signed("forged", "another body");
+    webhook.upload = Upload::Body(body.into());
+    assert_eq!(sim.turn(vec![sim.hub.rules().inspect(webhook)], true)[0].status, 401);
+}
+
+fn refusals(sim: &mut Sim) -> Vec<u64> {
+    sim.call(&api::ListRefusals::default()).items.iter().map(|refusal| refusal.size).collect()
+}
+
+#[test]
+fn refusals_never_push_events_out() {
+    let mut sim = Sim::new(&format!("storage_limit = '2MB'\n{ONE_ROUTE}"));
+    let id = sim.post("{}").event;
+    for bytes in [10, 2_000_000, 150_000, 140_000] {
+        let body = noise(&mut sim, bytes);
+        forge(&mut sim, body);
+    }
+    sim.run_for(MINUTE);
+    assert!(!sim.call(&api::GetEvent { id }).event.erased);
+    assert_eq!(refusals(&mut sim), [140_000, 10]);
+}
+
+#[test]
+fn a_refusal_goes_when_its_event_is_erased_or_with_the_senders_ids() {
+    let mut sim = Sim::new(&format!("retention = '1d'\n{ONE_ROUTE}"));
+    ["alice", "carol", "bob"].into_iter().for_each(|body| forge(&mut sim, body.into()));
+    let id = sim.post("alice").event;
+    sim.run_for(MINUTE);
+    sim.call(&api::EraseEvent { id });
+    sim.run_for(34 * DAY);
+    assert_eq!(refusals(&mut sim), [3, 5]);
+    sim.run_for(2 * DAY);
+    assert_eq!((refusals(&mut sim), sim.overview().sources[0].recheckable), (vec![], 0));
+}
+
+#[test]
+fn a_draining_backlog_is_not_walked_again_for_each_delivery() {
+    let mut sim = Sim::new(&format!("retention = '1m'\n{ONE_ROUTE}rate = '10/s'"));
+    sim.call(&api::PauseDestination { name: name("out") });
+    (0..1000).for_each(|_| _ = sim.post("{}"));
+    sim.run_for(DAY);
+    sim.call(&api::ResumeDestination { name: name("out") });
+    let before = sim.disk.statements_run.get();
+    sim.run_for(10 * MINUTE);
+    assert_eq!((sim.seen.len(), sim.overview().deliveries.total()), (1000, 0));
+    let statements = sim.disk.statements_run.get() - before;
+    assert!(statements < 40_000, "{statements}");
+}
+
+#[test]
+fn room_is_made_also_after_the_clock_was_far_ahead() {
+    let mut sim = Sim::new(&format!("storage_limit = '1MB'\n{ONE_ROUTE}"));
+    let true_time = sim.now;
+    sim.now = sim.now + 365 * DAY;
+    sim.post("{}");
+    sim.run_for(SECOND);
+    sim.now = true_time;
+    for _ in 0..200 {
+        let body = noise(&mut sim, 10_000);
+        sim.post(&body);
+        sim.run_for(SECOND);
+    }
+    assert!(sim.overview().server.storage_bytes < 1_000_000);
+}
+
+#[test]
+fn a_repeated_answer_is_stored_once() {
+    let mut sim = Sim::new(ONE_ROUTE);
+    let page = |number| if number == 3 { "busy".to_owned() } else { "down ".repeat(200) };
+    sim.answer(move |seen| {
+        (SECOND, Ending::Answered { status: 503, retry_after: None, body: page(seen.ticket.number).into() })
+    });
+    let id = sim.post("{}");
+    sim.run_for(DAY);
+    let answers: Vec<_> = sim.detail(id).tries.into_iter().map(|it| it.answer).collect();
+    assert_eq!(answers, Vec::from_iter((1..=6).map(page)));
+    assert!(sim.disk.number("SELECT sum(length(try)) FROM earlier_tries") < 2000);
 }

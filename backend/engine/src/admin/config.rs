@@ -13,13 +13,15 @@ use switchboard_shared::{
 use crate::{
     Hub,
     error::{Result, refuse, suggestion},
-    routing::{Payload, Router, Subject},
+    routing::{KeyExpression, Payload, Router, Subject},
     setup,
     store::Span,
 };
 
 const EVENTS_CHECKED: usize = 500;
 const BYTES_CHECKED: usize = 8 << 20;
+const KEYS_CHECKED: usize = 20;
+const KEY_BYTES_CHECKED: usize = BYTES_CHECKED / KEYS_CHECKED;
 
 /// What stops a plan from being applied.
 pub fn check_apply(apply: &ApplyConfig, version: u64, stranded: &[Stranded]) -> Result<(), ApiError> {
@@ -108,11 +110,37 @@ impl Hub {
         Ok(Plan {
             version: settings.config_version,
             changes,
-            warnings: setup::warnings(&given, settings),
+            warnings: [setup::warnings(&given, settings), self.absent_keys(&config)?].concat(),
             events_checked,
             impact,
             stranded: self.stranded_by(&config),
         })
+    }
+
+    /// A mistyped `key` would silently keep nothing in order.
+    fn absent_keys(&self, config: &Config) -> Result<Vec<Problem>> {
+        let stored = &self.rules.settings.config.sources;
+        let mut warnings = Vec::new();
+        for (name, source) in &config.sources {
+            let is_changed = stored.get(name).is_some_and(|before| before.key != source.key);
+            let key = source.key.as_deref().filter(|_| is_changed).map(KeyExpression::compile);
+            let Some(Ok(key)) = key else { continue };
+            let mut recent = self.store.events(Span::all(Order::Newest), EVENTS_CHECKED)?;
+            recent.retain(|event| {
+                event.source == *name && event.kept == Kept::Whole && event.size <= KEY_BYTES_CHECKED
+            });
+            recent.truncate(KEYS_CHECKED);
+            let has_key = |event| Ok(key.of(&Subject::of(event, &self.store.content(event)?)).is_some());
+            let found: Vec<bool> = recent.iter().map(has_key).collect::<Result<_>>()?;
+            if !found.is_empty() && !found.contains(&true) {
+                let message = format!(
+                    "None of the latest events of {name} has this key, so none would be kept in order."
+                );
+                warnings
+                    .push(Problem { path: vec!["sources".into(), name.to_string(), "key".into()], message });
+            }
+        }
+        Ok(warnings)
     }
 
     /// Runs the old and the new routes over recent events.

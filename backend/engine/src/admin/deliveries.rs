@@ -14,6 +14,7 @@ use crate::{
     Hub,
     error::{Result, refuse},
     hub::{Resent, interrupted},
+    routing::with_placeholders,
     store::{DeliveryRow, EventRow, PARKED, Span},
 };
 
@@ -63,7 +64,8 @@ impl Hub {
         let mut tries = self.store.tries_of(&row, TRIES_SHOWN)?;
         tries.extend(self.unended_try(&row));
         let delivery = self.show_delivery(row, &self.store.event_of(id.event)?)?;
-        Ok(DeliveryDetail { delivery, tries, body: self.store.delivery_body(id)? })
+        let body = self.store.delivery_body(id)?.map(|body| with_placeholders(&body).into_owned());
+        Ok(DeliveryDetail { delivery, tries, body })
     }
 
     /// A try that has begun, and that is either in flight or was cut short.

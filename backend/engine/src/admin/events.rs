@@ -130,6 +130,7 @@ impl Hub {
                 ),
             );
         }
+        self.erase_refused_copies(&event)?;
         self.erase(&event)?;
         self.done(format!("Erased the body of {id}."))
     }

@@ -80,6 +80,7 @@ impl Hub {
             key: row.key,
             status: row.status,
             used: row.used,
+            resends: row.resends,
             replay: row.replay,
             misrouted: row.misrouted,
             note: row.note,

@@ -125,7 +125,7 @@ impl Hub {
         Ok(EventId(serial))
     }
 
-    /// Of two copies of a delivery, the one that has come further stands.
+    /// Of two copies of a delivery, the one that was resent more often stands, or else the one that has come further.
     fn merge_deliveries(&mut self, event: &EventRow, archived: Vec<ArchivedDelivery>) -> Result<()> {
         if event.kept != Kept::Whole {
             return Ok(());
@@ -143,13 +143,14 @@ impl Hub {
                 self.import_delivery(event, numbers.next().unwrap_or_default(), theirs)?;
                 continue;
             };
-            let their_progress =
-                (theirs.status.is_finished(), theirs.tries.last().map_or(0, |last| last.number));
-            let was_resent =
-                (ours.status, theirs.status) == (DeliveryStatus::Failed, DeliveryStatus::Waiting);
-            let is_further =
-                their_progress > (false, ours.tries) || was_resent && their_progress.1 == ours.tries;
-            if !ours.status.is_finished() && ours.started.is_none() && is_further {
+            let their_tries = theirs.tries.last().map_or(0, |last| last.number);
+            let is_further = (theirs.resends, theirs.status.is_finished(), their_tries)
+                > (ours.resends, ours.status.is_finished(), ours.tries);
+            let has_arrived_as_twin = ours.key != theirs.key && theirs.status == DeliveryStatus::Delivered;
+            if (is_further || has_arrived_as_twin)
+                && ours.status != DeliveryStatus::Delivered
+                && ours.started.is_none()
+            {
                 self.forget_delivery_counts(ours)?;
                 self.store.delete_delivery(ours)?;
                 self.import_delivery(event, ours.id.number, theirs)?;
@@ -178,6 +179,7 @@ impl Hub {
             status,
             due_at,
             used,
+            resends,
             tries,
             replay,
             misrouted,
@@ -188,6 +190,7 @@ impl Hub {
         let mut delivery = DeliveryRow {
             status,
             used,
+            resends,
             replay,
             misrouted,
             note,
@@ -208,7 +211,7 @@ impl Hub {
             delivery.tries = ended.number.min(u32::MAX / 2);
             self.store.push_try(&mut delivery, ended)?;
         }
-        if delivery.tries > 0 || delivery.used > 0 {
+        if delivery.tries > 0 || delivery.used > 0 || delivery.resends > 0 {
             self.store.update_delivery(&delivery)?;
         }
         if let Some(line) = ledger {
@@ -219,6 +222,6 @@ impl Hub {
         self.tally.count_delivery(&delivery);
         self.tally.retention.note_event(event.id);
         self.note_delivery(&delivery);
-        self.release_line(&delivery, self.now)
+        self.release_line(&delivery)
     }
 }

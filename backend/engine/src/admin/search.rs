@@ -119,7 +119,8 @@ impl Hub {
             }
             _ => Scan::All,
         };
-        let read = |span, limit| self.store.scan_deliveries(scan, span, limit);
+        let key = text.as_ref().and_then(|text| text.parse().ok());
+        let read = |span, limit| self.store.scan_deliveries(scan, key, span, limit);
         self.scan(
             self.within_times(span, &test),
             limit,
@@ -129,7 +130,8 @@ impl Hub {
                 Ok(status.is_none_or(|status| status == item.status)
                     && destination.as_ref().is_none_or(|destination| *destination == item.destination)
                     && test.passes(&item.event)
-                    && (test.finds_text_in(item.destination.as_bytes())
+                    && (item.has_key
+                        || test.finds_text_in(item.destination.as_bytes())
                         || test.finds_text_in_names(&item.event)))
             },
         )

@@ -56,9 +56,15 @@ impl Hub {
         let new = secret.unwrap_or_else(|| random_secret(&mut self.random));
         // Giving the same secret twice must not push the real previous one out.
         if new != old {
+            // Nor must correcting a wrong paste, while the sender still signs with the previous one.
+            let previous = self.source_config(&name)?.previous_secret.clone();
+            let tally = self.tally.source(&name);
+            let in_use = tally.previous_matched.as_ref().filter(|_| tally.matched_at.is_none());
+            let kept =
+                previous.filter(|it| in_use.is_some_and(|(matched, _)| *matched == Fingerprint::of(it)));
             let edit = |config: &mut Config| {
                 if let Some(source) = config.sources.get_mut(&name) {
-                    source.previous_secret = source.secret.replace(new);
+                    source.previous_secret = kept.or(source.secret.replace(new));
                 }
             };
             self.edit_config(edit, |settings| remember_rotation(settings, &old))?;

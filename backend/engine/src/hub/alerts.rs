@@ -98,7 +98,9 @@ impl Hub {
     }
 
     pub(super) fn next_alert(&self) -> Option<Timestamp> {
-        self.tally.alerts.threads.iter().filter_map(|thread| thread.due).min()
+        let Alerts { threads, outbox, .. } = &self.tally.alerts;
+        // While hub 0 cannot be reached, signals add up in their threads and the outbox stays small.
+        threads.iter().filter(|_| outbox.is_empty()).filter_map(|thread| thread.due).min()
     }
 
     pub(super) fn send_alerts(&mut self) -> Result<()> {

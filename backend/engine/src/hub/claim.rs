@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use bytes::Bytes;
 use switchboard_shared::{Name, Timestamp, model::HostKind};
 
 use super::{
@@ -14,6 +13,7 @@ use crate::{
     error::{Error, Result},
     intake::descriptive_headers,
     outbound::{Dispatch, Ticket},
+    routing::with_secrets,
     setup::{Destination, Way},
     store::{Content, DeliveryRow, EventRow, PARKED},
 };
@@ -28,7 +28,7 @@ pub(super) const LONGEST_CLAIM: Duration = Duration::from_secs(130);
 /// Bytes in flight that each lane may always have. Beyond that, lanes take turns at the host's memory.
 const LANE_BYTES: usize = 2 << 20;
 /// A delivery that was interrupted this often in a row may be what crashes the server.
-const INTERRUPTIONS_BEFORE_RUNNING_ALONE: u32 = 4;
+pub(super) const INTERRUPTIONS_BEFORE_RUNNING_ALONE: u32 = 4;
 
 impl Hub {
     pub(super) fn claim_due(&mut self) -> Result<()> {
@@ -62,8 +62,8 @@ impl Hub {
         }
         let (mut blocked, mut claimed_in_place) = (false, None);
         let deliveries = self.first_in_lane(name, room)?;
-        // A lone try mostly ends before the queue is read again, so moving it there would waste a row.
-        let is_lone = deliveries.len() == 1 && self.flights.load(name).tries == 0;
+        // A lane's only try mostly ends before its queue is read again, so moving it there would waste a row.
+        let stays_in_place = deliveries.len() == 1 && self.flights.load(name).tries == 0;
         for mut delivery in deliveries {
             if !self.is_ready(&mut delivery, destination)? {
                 continue;
@@ -96,7 +96,7 @@ impl Hub {
                 content => content?.unwrap_or_default(),
             };
             self.start(&mut delivery, destination, &event, &content, templated.as_deref());
-            if is_lone {
+            if stays_in_place {
                 self.store.claim_in_place(&delivery)?;
                 claimed_in_place = Some(delivery.id);
             } else {
@@ -141,11 +141,16 @@ impl Hub {
         }
         let Some(due) = delivery.due.filter(|due| *due <= self.now) else { return Ok(false) };
         self.enqueue(delivery, due)?;
-        if delivery.due == Some(PARKED) {
+        if delivery.interruptions >= INTERRUPTIONS_BEFORE_RUNNING_ALONE
+            && self.flights.next_alone_at > self.now
+        {
+            delivery.due = delivery.due.max(Some(self.flights.next_alone_at));
+        }
+        if delivery.due != Some(due) {
             self.store.update_schedule(delivery)?;
             self.note_delivery(delivery);
         }
-        Ok(delivery.due != Some(PARKED))
+        Ok(delivery.due == Some(due))
     }
 
     fn fits_lane(&self, name: &Name, size: usize) -> bool {
@@ -173,7 +178,7 @@ impl Hub {
         let rules = self.rules.clone();
         let name = &delivery.destination;
         if let (Some(destination), Some(lane)) = (rules.destinations.get(name), self.lanes.get(name))
-            && delivery.due != Some(PARKED)
+            && delivery.due.is_some_and(|due| due <= self.now)
             && lane.next_due.is_none_or(|due| due > self.now)
             && self.flights.alone.is_none()
             && self.room(name, destination) > 0
@@ -192,8 +197,9 @@ impl Hub {
         content: &Content,
         templated: Option<&str>,
     ) {
-        let body =
-            templated.map_or_else(|| content.body.clone(), |body| Bytes::copy_from_slice(body.as_bytes()));
+        let secrets = &self.rules.settings.config.secrets;
+        let body = templated
+            .map_or_else(|| content.body.clone(), |body| with_secrets(body, secrets).into_owned().into());
         let timeout = destination.policy.timeout.0;
         let start_by =
             self.now + START_WINDOW + Duration::from_millis((body.len() / BYTES_PER_MILLISECOND) as u64);

@@ -53,39 +53,50 @@ impl Hub {
             delivery.status = status;
             self.tally.count_delivery(delivery);
         }
-        let claim_ends = delivery.started.and(delivery.due);
+        if let (Some(line), Some(claim_ends)) = (self.line_of(delivery), delivery.started.and(delivery.due))
+            && status == DeliveryStatus::Cancelled
+        {
+            let held = &mut self.tally.destination(&delivery.destination).held_lines;
+            held.retain(|_, until| *until > self.now);
+            held.insert(line.to_owned(), claim_ends);
+            self.tally.must_save();
+        }
         if status != DeliveryStatus::Waiting {
             delivery.due = None;
         }
         self.save(delivery)?;
         if status.is_finished() {
             self.tally.retention.note_event(delivery.id.event);
-            self.release_line(delivery, claim_ends.unwrap_or(self.now))?;
+            self.release_line(delivery)?;
         }
         Ok(())
     }
 
-    /// The earliest unfinished delivery with this one's key, if its destination keeps order.
-    pub(crate) fn head_of_line(&self, delivery: &DeliveryRow) -> Result<Option<DeliveryRow>> {
+    /// The line that a delivery waits in, if its destination keeps order.
+    fn line_of<'a>(&self, delivery: &'a DeliveryRow) -> Option<&'a str> {
         let config = self.rules.settings.config.destinations.get(&delivery.destination);
-        match &delivery.line {
-            Some(line) if config.is_some_and(|config| config.ordered) => {
-                self.store.head_of_line(&delivery.destination, line)
-            }
-            _ => Ok(None),
-        }
+        delivery.line.as_deref().filter(|_| config.is_some_and(|config| config.ordered))
     }
 
-    /// Makes a delivery due at `at`, or parks it if an earlier one with its key is unfinished.
+    /// The earliest unfinished delivery in this one's line.
+    pub(crate) fn head_of_line(&self, delivery: &DeliveryRow) -> Result<Option<DeliveryRow>> {
+        self.line_of(delivery).map_or(Ok(None), |line| self.store.head_of_line(&delivery.destination, line))
+    }
+
+    /// Makes a delivery due at `at` or once its line is free, or parks it behind an earlier one that is unfinished.
     pub(crate) fn enqueue(&self, delivery: &mut DeliveryRow, at: Timestamp) -> Result<()> {
         let is_behind = self.head_of_line(delivery)?.is_some_and(|head| head.id < delivery.id);
-        delivery.due = Some(if is_behind { PARKED } else { at });
+        let held_until = self
+            .line_of(delivery)
+            .and_then(|line| self.tally.destinations.get(&delivery.destination)?.held_lines.get(line))
+            .filter(|until| (self.now..self.now + LONGEST_CLAIM).contains(until));
+        delivery.due = Some(if is_behind { PARKED } else { held_until.map_or(at, |until| at.max(*until)) });
         Ok(())
     }
 
-    pub(crate) fn release_line(&mut self, finished: &DeliveryRow, at: Timestamp) -> Result<()> {
+    pub(crate) fn release_line(&mut self, finished: &DeliveryRow) -> Result<()> {
         if let Some(mut next) = self.head_of_line(finished)?.filter(|next| next.due == Some(PARKED)) {
-            next.due = Some(at);
+            self.enqueue(&mut next, self.now)?;
             self.store.update_schedule(&next)?;
             self.note_delivery(&next);
         }
@@ -124,6 +135,7 @@ impl Hub {
             }
         }
         (delivery.used, delivery.interruptions, delivery.misrouted, delivery.note) = (0, 0, false, None);
+        delivery.resends = delivery.resends.saturating_add(1);
         match delivery.started {
             // It was cancelled in flight, and that try may not have ended.
             Some(started) => {

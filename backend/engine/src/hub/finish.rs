@@ -9,10 +9,11 @@ use switchboard_shared::{
     model::{DeliveryStatus, Outcome, Try},
 };
 
-use super::{Hub, health::Sign};
+use super::{Hub, claim::INTERRUPTIONS_BEFORE_RUNNING_ALONE, health::Sign};
 use crate::{
     error::Result,
     outbound::{Ending, Report, Ticket},
+    routing::Secrets,
     setup::{Destination, Way},
     store::DeliveryRow,
 };
@@ -21,6 +22,7 @@ const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(6 * 3600);
 /// Before a try that its host could not start in time is claimed again.
 const RESTART_PAUSE: Duration = Duration::from_millis(250);
 const INTERRUPTIONS_BEFORE_FAILING: u32 = 8;
+const SHARED_TIME_PER_TIME_ALONE: u32 = 9;
 
 impl Hub {
     pub(super) fn finish_try(&mut self, report: &Report) -> Result<()> {
@@ -41,16 +43,20 @@ impl Hub {
         if let Some(lane) = self.lanes.get_mut(&delivery.destination) {
             lane.experience.learn(ending, *took, self.now);
         }
+        if let Some(line) = delivery.line.as_ref().filter(|_| delivery.status == DeliveryStatus::Cancelled) {
+            self.tally.destination(&delivery.destination).held_lines.remove(line);
+        }
         let rules = self.rules.clone();
         let destination = rules.destinations.get(&delivery.destination);
+        let secrets = &rules.settings.config.secrets;
         let (outcome, status, answer, retry_after) = match ending {
             Ending::Answered { status, retry_after, body } => {
                 let outcome =
                     if (200..300).contains(status) { Outcome::Delivered } else { Outcome::Rejected };
-                (outcome, Some(*status), readable(body, destination), retry_after.as_deref())
+                (outcome, Some(*status), readable(body, destination, secrets), retry_after.as_deref())
             }
             Ending::Failed { cause, detail } => {
-                (*cause, None, readable(detail.as_bytes(), destination), None)
+                (*cause, None, readable(detail.as_bytes(), destination, secrets), None)
             }
             Ending::NotStarted | Ending::Lost => {
                 delivery.tries -= 1;
@@ -76,7 +82,9 @@ impl Hub {
         let sign = Sign::of(&ended, destination);
         self.observe(&delivery, &ended, sign, retry_after, flight.is_some_and(|flight| flight.is_probe));
         self.count_try(&delivery, &ended);
-        delivery.interruptions = 0;
+        if std::mem::take(&mut delivery.interruptions) >= INTERRUPTIONS_BEFORE_RUNNING_ALONE {
+            self.flights.next_alone_at = self.now + *took * SHARED_TIME_PER_TIME_ALONE;
+        }
 
         let next = if outcome == Outcome::Delivered {
             DeliveryStatus::Delivered
@@ -194,10 +202,10 @@ pub(super) fn describe(ended: &Try) -> String {
     ended.status.map_or_else(|| format!("{} ({})", ended.outcome, ended.answer), |status| status.to_string())
 }
 
-fn readable(answer: &[u8], destination: Option<&Destination>) -> String {
+fn readable(answer: &[u8], destination: Option<&Destination>, secrets: &Secrets) -> String {
     let mut text = String::from_utf8_lossy(answer).into_owned();
     if let Some(Destination { way: Way::Address(address), .. }) = destination {
-        text = address.redact(text);
+        text = address.redact(text, secrets);
     }
     text.truncate(text.floor_char_boundary(limits::ANSWER_BYTES));
     text

@@ -11,8 +11,11 @@ use switchboard_shared::{
 use super::{Hub, alerts::Topic, finish::describe};
 use crate::{setup::Destination, store::DeliveryRow};
 
-/// This many failures in a row mean that a destination is down.
+/// When this many deliveries fail in a row, their destination is down and the breaker opens.
 pub const FAILURE_THRESHOLD: u32 = 5;
+/// A quiet or ordered destination may never get that many. It is down once it has only failed for this long,
+/// but its queue is not held, because the fault may lie with those few deliveries.
+const LONGEST_FAILING: Duration = Duration::from_secs(120);
 const FIRST_PROBE_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PROBE_PAUSE: Duration = Duration::from_secs(60);
 
@@ -44,6 +47,7 @@ pub struct Health {
     pub failures_in_a_row: u32,
     /// The latest of them, because a few payloads that always fail must not make their destination look down.
     failed: Vec<DeliveryId>,
+    failing_since: Option<Timestamp>,
     pub down_since: Option<Timestamp>,
     /// When the pause before the next probe began, and its length.
     probe_pause: (Timestamp, Duration),
@@ -56,7 +60,11 @@ pub struct Health {
 impl Health {
     pub fn probe_at(&self, now: Timestamp) -> Option<Timestamp> {
         let (since, pause) = self.probe_pause;
-        self.down_since.map(|_| since.pause_ends(pause, now))
+        self.is_breaker_open().then(|| since.pause_ends(pause, now))
+    }
+
+    fn is_breaker_open(&self) -> bool {
+        self.failures_in_a_row >= FAILURE_THRESHOLD
     }
 
     pub fn probe_at_once(&mut self) {
@@ -64,16 +72,19 @@ impl Health {
     }
 
     fn fail(&mut self, delivery: DeliveryId, was_probe: bool, retry_after: Option<Duration>, now: Timestamp) {
+        let was_open = self.is_breaker_open();
         if !self.failed.contains(&delivery) {
             self.failed.insert(0, delivery);
             self.failed.truncate(FAILURE_THRESHOLD as usize);
             self.failures_in_a_row = self.failures_in_a_row.saturating_add(1);
         }
+        let failing_since = *self.failing_since.get_or_insert(now);
+        if self.is_breaker_open() || now.since(failing_since) >= LONGEST_FAILING {
+            self.down_since.get_or_insert(failing_since);
+        }
         if was_probe {
             self.failed_probes += 1;
-        } else if self.down_since.is_none() && self.failures_in_a_row >= FAILURE_THRESHOLD {
-            self.down_since = Some(now);
-        } else {
+        } else if was_open || !self.is_breaker_open() {
             return;
         }
         let pause = (FIRST_PROBE_PAUSE * (1 << self.failed_probes.min(8))).min(LONGEST_PROBE_PAUSE);

@@ -62,6 +62,8 @@ pub struct Flights {
     pub bytes: usize,
     /// The delivery that runs alone, or waits to.
     pub alone: Option<DeliveryId>,
+    /// None may run alone before this, so that a row of them cannot keep the others waiting.
+    pub next_alone_at: Timestamp,
     /// Claimed in the open transaction.
     unsent: Vec<Dispatch>,
     internal: BTreeSet<(Timestamp, DeliveryId, Internal)>,

@@ -6,14 +6,18 @@ use std::{collections::BTreeMap, time::Duration};
 use serde::{Deserialize, Serialize};
 use switchboard_shared::{EventId, Headers, HubNumber, Name, RefusalId, Timestamp};
 
-use super::{Hub, alerts::Signal};
+use super::{Hub, alerts::Signal, refuse_hub_count};
 use crate::{Upload, Webhook, error::Result, setup::Settings};
 
 const RETRY_PAUSE: Duration = Duration::from_secs(2);
 
 /// It holds secrets, and may travel only between hubs.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Mail(Letter);
+pub struct Mail {
+    /// How many hubs its sender believes in. While a deploy spreads, hubs can differ in that.
+    hubs: u8,
+    letter: Letter,
+}
 
 #[derive(Clone, Serialize, Deserialize)]
 enum Letter {
@@ -75,14 +79,8 @@ impl Hub {
         let write_to = |hub: HubNumber| {
             self.post.0.insert(hub, None);
             let is_owed = owed.iter().any(|(other, from)| *other == hub && *from <= now);
-            (
-                hub,
-                Mail(if is_owed {
-                    self.settings_or_news()
-                } else {
-                    self.next_misplaced(hub).unwrap_or(Letter::Thanks)
-                }),
-            )
+            let letter = if is_owed { Some(self.settings_or_news()) } else { self.next_misplaced(hub) };
+            (hub, self.mail(letter.unwrap_or(Letter::Thanks)))
         };
         due.into_keys().map(write_to).collect()
     }
@@ -91,7 +89,11 @@ impl Hub {
     pub fn take_urgent_mail(&mut self) -> Vec<(HubNumber, Mail)> {
         let owed = if self.host.is_leader() || !self.has_settings() { self.owed() } else { Vec::new() };
         self.post.0.extend(owed.iter().map(|(hub, _)| (*hub, None)));
-        owed.into_iter().map(|(hub, _)| (hub, Mail(self.settings_or_news()))).collect()
+        owed.into_iter().map(|(hub, _)| (hub, self.mail(self.settings_or_news()))).collect()
+    }
+
+    fn mail(&self, letter: Letter) -> Mail {
+        Mail { hubs: self.host.hubs, letter }
     }
 
     fn settings_or_news(&self) -> Letter {
@@ -118,7 +120,10 @@ impl Hub {
         Some(Letter::Rechecked { refusal, source, headers, hex_body: hex::encode(body), at })
     }
 
-    pub fn receive(&mut self, now: Timestamp, Mail(letter): Mail) -> Result<Mail> {
+    pub fn receive(&mut self, now: Timestamp, Mail { hubs, letter }: Mail) -> Result<Mail> {
+        if hubs != self.host.hubs {
+            return refuse_hub_count(self.host.hubs, hubs);
+        }
         self.now = now;
         self.write(|hub| match letter {
             Letter::Settings(settings) if settings.revision > hub.rules.settings.revision => {
@@ -147,7 +152,7 @@ impl Hub {
             }
             Letter::Settings(_) | Letter::Admitted(_) | Letter::Thanks => Ok(Letter::Thanks),
         })
-        .map(Mail)
+        .map(|reply| self.mail(reply))
     }
 
     /// `reply` is `None` if the other hub could not be reached.
@@ -155,7 +160,7 @@ impl Hub {
         &mut self,
         now: Timestamp,
         to: HubNumber,
-        Mail(sent): Mail,
+        Mail { letter: sent, .. }: Mail,
         reply: Option<Mail>,
     ) -> Result<()> {
         self.post.0.insert(to, Some(now + RETRY_PAUSE));
@@ -174,7 +179,9 @@ impl Hub {
                 }
                 Letter::Rechecked { refusal, .. } => {
                     hub.tally.misplaced.remove(&refusal);
-                    if let (Some(refusal), Letter::Admitted(event)) = (hub.store.refusal(refusal)?, reply.0) {
+                    if let (Some(refusal), Letter::Admitted(event)) =
+                        (hub.store.refusal(refusal)?, reply.letter)
+                    {
                         hub.mark_admitted(&refusal, event)?;
                     }
                 }

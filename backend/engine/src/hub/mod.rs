@@ -152,14 +152,7 @@ impl Hub {
         match self.store.meta::<u8>(Meta::Hubs)? {
             Some(stored) if stored == self.host.hubs => Ok(()),
             Some(stored) if stored > 1 || Tally::load(&self.store, &self.rules)?.has_received_events() => {
-                refuse(
-                    ErrorCode::Unavailable,
-                    format!(
-                        "This server's data is spread over {stored} hubs, but HUBS is {}. Set HUBS back to {stored}. \
-                     To change the number, export, and import into a new deployment.",
-                        self.host.hubs
-                    ),
-                )
+                refuse_hub_count(stored, self.host.hubs)
             }
             _ => self.store.set_meta(Meta::Hubs, &self.host.hubs),
         }
@@ -217,4 +210,12 @@ impl Hub {
     pub fn version(&self) -> u64 {
         self.changes.version()
     }
+}
+
+fn refuse_hub_count<T>(held: u8, wanted: u8) -> Result<T> {
+    let message = format!(
+        "This server's data is spread over {held} hubs, but HUBS is {wanted}. Set HUBS back to {held}. \
+         To change the number, export, and import into a new deployment."
+    );
+    refuse(ErrorCode::Unavailable, message)
 }

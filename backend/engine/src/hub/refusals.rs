@@ -5,7 +5,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use switchboard_shared::{
-    EventId, Headers, RefusalId, Timestamp,
+    EventId, Headers, Name, RefusalId, Timestamp,
     model::{Order, Refusal},
 };
 
@@ -15,12 +15,17 @@ use crate::{
     error::Result,
     front::{Flood, Hint, unknown_source},
     intake::{Fault, Verdict, diagnose},
-    store::{Body, Content, Span},
+    store::{Body, Content, EventRow, Span},
 };
 
-// Each bound is for one source.
+/// All refusals together take at most this part of the storage limit, so that they never push events out.
+const PARTS_OF_STORAGE: u64 = 10;
+/// Old refusals are removed together, and not each at its own time.
+const GRACE: Duration = Duration::from_secs(3600);
+const EXPIRED_PER_STEP: usize = 100;
+// Each of the other bounds is for one source.
 const MOST_LISTED: u64 = 1000;
-const MOST_KEPT_BYTES: u64 = 32 << 20;
+const MOST_BYTES: u64 = 32 << 20;
 const BURST_ROWS: u32 = 300;
 /// After the burst. Forging at every source of a new server then takes a seventh of the free plan's rows.
 const TIME_PER_KEPT_ROW: Duration = Duration::from_secs(120);
@@ -39,7 +44,7 @@ pub struct Refused {
     pub last_at: Option<Timestamp>,
     listed: u64,
     pub kept: u64,
-    kept_bytes: u64,
+    bytes: u64,
     /// When the rows written so far are paid for. Requests worth keeping have their own allowance, so
     /// that unsigned noise cannot use it up.
     kept_paid_at: Timestamp,
@@ -59,11 +64,10 @@ impl Refused {
         after <= ceiling
     }
 
-    fn count(&mut self, refusal: &Refusal, change: fn(u64, u64) -> u64) {
+    fn count(&mut self, refusal: &Refusal, bytes: u64, change: fn(u64, u64) -> u64) {
         self.listed = change(self.listed, 1);
-        if refusal.kept {
-            (self.kept, self.kept_bytes) = (change(self.kept, 1), change(self.kept_bytes, refusal.size));
-        }
+        self.kept = change(self.kept, refusal.kept.into());
+        self.bytes = change(self.bytes, bytes);
     }
 }
 
@@ -115,30 +119,34 @@ impl Hub {
         };
         self.list_refusal(&refusal, headers, bytes)?;
         self.raise(Topic::Refused, source, 1, &refusal.reason.to_string());
-        self.trim_refusals(&refusal)?;
+        self.trim_refusals(source)?;
+        self.fit_refusals_in_storage()?;
         Ok(response.into())
     }
 
     fn list_refusal(&mut self, refusal: &Refusal, headers: &Headers, body: Bytes) -> Result<()> {
-        self.store.insert_refusal(refusal, headers, &Body::new(body))?;
-        self.tally.source(&refusal.source).refused.count(refusal, u64::saturating_add);
+        let bytes = self.store.insert_refusal(refusal, headers, &Body::new(body))?;
+        self.tally.source(&refusal.source).refused.count(refusal, bytes, u64::saturating_add);
+        self.tally.oldest_refusal_at.get_or_insert(refusal.at);
         self.tally.must_save();
         self.changes.touch();
         Ok(())
     }
 
     fn unlist_refusal(&mut self, refusal: &Refusal) -> Result<()> {
-        self.tally.source(&refusal.source).refused.count(refusal, u64::saturating_sub);
+        let bytes = self.store.delete_refusal(refusal.id)?;
+        self.tally.source(&refusal.source).refused.count(refusal, bytes, u64::saturating_sub);
         self.tally.misplaced.remove(&refusal.id);
-        self.store.delete_refusal(refusal.id)
+        self.tally.must_save();
+        self.changes.touch();
+        Ok(())
     }
 
     /// Over the byte bound the largest goes, so that one huge forgery cannot push out a weekend's events.
-    fn trim_refusals(&mut self, latest: &Refusal) -> Result<()> {
-        let source = &latest.source;
+    fn trim_refusals(&mut self, source: &Name) -> Result<()> {
         loop {
-            let Refused { listed, kept_bytes, .. } = self.tally.source(source).refused;
-            let surplus = if kept_bytes > MOST_KEPT_BYTES {
+            let Refused { listed, bytes, .. } = self.tally.source(source).refused;
+            let surplus = if bytes > MOST_BYTES {
                 self.store.largest_refusal(source)?
             } else if listed > MOST_LISTED {
                 // Of the oldest few, one that a re-check could not admit goes first.
@@ -150,6 +158,47 @@ impl Hub {
             let Some(surplus) = surplus else { return Ok(()) };
             self.unlist_refusal(&surplus)?;
         }
+    }
+
+    pub(super) fn fit_refusals_in_storage(&mut self) -> Result<()> {
+        let Some(limit) = self.storage_limit() else { return Ok(()) };
+        let sizes = |hub: &Self| hub.tally.sources.values().map(|tally| tally.refused.bytes).sum::<u64>();
+        while sizes(self) > limit / PARTS_OF_STORAGE
+            && let Some((heaviest, _)) =
+                self.tally.sources.iter().max_by_key(|(_, tally)| tally.refused.bytes)
+            && let Some(largest) = self.store.largest_refusal(heaviest)?
+        {
+            self.unlist_refusal(&largest)?;
+        }
+        Ok(())
+    }
+
+    /// A refusal can be the only copy of an event, so it stays as long as a sender's id does.
+    pub(super) fn next_refusal_expiry(&self) -> Option<Timestamp> {
+        Some(self.tally.oldest_refusal_at? + self.id_retention() + GRACE)
+    }
+
+    pub(super) fn expire_refusals(&mut self) -> Result<()> {
+        let oldest = self.store.refusals(None, Span::all(Order::Oldest), EXPIRED_PER_STEP + 1)?;
+        let cutoff = self.now - self.id_retention();
+        let expired = oldest.iter().take(EXPIRED_PER_STEP).take_while(|refusal| refusal.at <= cutoff).count();
+        self.tally.oldest_refusal_at = oldest.get(expired).map(|next| next.at);
+        self.tally.must_save();
+        oldest.iter().take(expired).try_for_each(|refusal| self.unlist_refusal(refusal))
+    }
+
+    /// Removes the refusals that hold an event's body: its sender may have been refused before it got through.
+    pub(crate) fn erase_refused_copies(&mut self, event: &EventRow) -> Result<()> {
+        let listed =
+            self.store.refusals(Some(&event.source), Span::all(Order::Oldest), MOST_LISTED as usize)?;
+        let body = self.store.content(event)?.body;
+        for refusal in listed.iter().filter(|refusal| refusal.size == event.size as u64) {
+            let held = self.store.refused_content(refusal)?.body;
+            if !held.is_empty() && body.starts_with(&held) {
+                self.unlist_refusal(refusal)?;
+            }
+        }
+        Ok(())
     }
 
     /// Judges a kept request again, as of the time it arrived. True if it now passes.

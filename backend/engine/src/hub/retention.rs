@@ -23,6 +23,7 @@ const EDGE_STORAGE: u64 = 1_000_000_000;
 /// Percentages of the storage limit at which making room begins and ends.
 const NEARLY_FULL: u64 = 90;
 const ROOMY: u64 = 80;
+const REST_PER_UNFINISHED: Duration = Duration::from_millis(2);
 
 /// A walk through the events from the oldest, each with its own purpose.
 #[derive(Clone, Copy, PartialEq)]
@@ -37,12 +38,33 @@ enum Pass {
     Evict,
 }
 
+enum Swept {
+    Removed,
+    Unfinished,
+    /// This pass has been here before.
+    NothingLeft,
+}
+
 #[derive(Default, Clone, Copy, Serialize, Deserialize)]
 struct Sweep {
     /// The first event that it still has to look at.
     from: Option<EventId>,
     /// After it has caught up, it rests, so that it works in batches and not once for every event.
     rested_at: Timestamp,
+    /// Where the next walk begins. Going back at once, it would never get through a backlog that is draining.
+    again_from: Option<EventId>,
+    /// How many unfinished events its latest walk passed. They may all have to be passed again.
+    unfinished: u32,
+}
+
+impl Sweep {
+    fn is_walking(&self) -> bool {
+        self.from.is_some() && self.rested_at == Timestamp::EPOCH
+    }
+
+    fn earliest(&self) -> Option<EventId> {
+        self.from.into_iter().chain(self.again_from).min()
+    }
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -63,7 +85,10 @@ impl Retention {
     /// For an event that is new, or may have just finished after a sweep passed over it.
     pub fn note_event(&mut self, id: EventId) {
         for sweep in self.sweeps() {
-            sweep.from = Some(sweep.from.map_or(id, |from| from.min(id)));
+            if sweep.from.is_none_or(|from| id < from) {
+                let place = if sweep.is_walking() { &mut sweep.again_from } else { &mut sweep.from };
+                *place = Some(place.map_or(id, |place| place.min(id)));
+            }
         }
     }
 
@@ -110,13 +135,16 @@ impl Hub {
         Ok(())
     }
 
-    /// How old an event has to be for a pass to take it.
-    fn age_for(&self, pass: Pass) -> Duration {
-        let retention = self.rules.settings.config.retention().0;
+    pub(super) fn id_retention(&self) -> Duration {
+        self.rules.settings.config.retention().0.max(SENDER_ID_RETENTION)
+    }
+
+    /// How old an event has to be for a pass to take it. Making room does not go by the clock.
+    fn age_for(&self, pass: Pass) -> Option<Duration> {
         match pass {
-            Pass::Expire => retention,
-            Pass::Forget => retention.max(SENDER_ID_RETENTION),
-            Pass::Shed | Pass::Evict => Duration::ZERO,
+            Pass::Expire => Some(self.rules.settings.config.retention().0),
+            Pass::Forget => Some(self.id_retention()),
+            Pass::Shed | Pass::Evict => None,
         }
     }
 
@@ -124,9 +152,11 @@ impl Hub {
     fn next_pass(&self) -> Option<(Pass, Timestamp)> {
         let Retention { expire, forget, shed, evict, is_nearly_full } = &self.tally.retention;
         let due = |pass, sweep: &Sweep| {
-            let age = self.age_for(pass);
-            let rest = (age / 10).clamp(Duration::from_secs(1), Duration::from_secs(3600));
-            Some((pass, (sweep.from?.0.time() + age).max(sweep.rested_at.pause_ends(rest, self.now))))
+            let (age, earliest) = (self.age_for(pass), sweep.earliest()?);
+            let rest = (age.unwrap_or_default() / 10 + REST_PER_UNFINISHED * sweep.unfinished)
+                .clamp(Duration::from_secs(1), Duration::from_secs(3600));
+            let old_enough = age.map(|age| earliest.0.time() + age).unwrap_or_default();
+            Some((pass, old_enough.max(sweep.rested_at.pause_ends(rest, self.now))))
         };
         // Early expiry waits until there is no finished body left to erase.
         let all_are_shed = shed.from.is_none() || shed.rested_at > Timestamp::EPOCH;
@@ -145,36 +175,50 @@ impl Hub {
 
     pub(super) fn sweep(&mut self) -> Result<()> {
         let Some((pass, _)) = self.next_pass() else { return Ok(()) };
-        let from = self.tally.retention.sweep(pass).from.map_or(0, |from| from.0.number());
-        let events =
-            self.store.events(Span::all(Order::Oldest).above(Serial::new(from - 1)), EVENTS_PER_STEP + 1)?;
-        let cutoff = self.now - self.age_for(pass);
-        let (mut next, mut bytes) = (None, 0);
+        let mut sweep = *self.tally.retention.sweep(pass);
+        if !sweep.is_walking() {
+            sweep.unfinished = 0;
+        }
+        let from = Serial::new(sweep.from.map_or(0, |from| from.0.number()) - 1);
+        let events = self.store.events(Span::all(Order::Oldest).above(from), EVENTS_PER_STEP + 1)?;
+        let cutoff = self.age_for(pass).map(|age| self.now - age);
+        let is_too_young = |id: EventId| cutoff.is_some_and(|cutoff| id.0.time() > cutoff);
+        let (mut next, mut bytes, mut has_removed) = (None, 0, false);
         for (position, event) in events.iter().enumerate() {
             // Making room takes no more than it needs.
-            let is_enough = matches!(pass, Pass::Shed | Pass::Evict)
-                && Some(bytes) > self.storage_limit().map(|limit| limit / 50);
-            if position == EVENTS_PER_STEP || is_enough || event.id.0.time() > cutoff {
+            let is_enough = cutoff.is_none() && Some(bytes) > self.storage_limit().map(|limit| limit / 50);
+            if position == EVENTS_PER_STEP || is_enough || is_too_young(event.id) {
                 next = Some(event.id);
                 break;
             }
-            bytes += if event.kept == Kept::Whole { event.size as u64 } else { 0 };
-            self.sweep_event(pass, event)?;
+            match self.sweep_event(pass, event)? {
+                Swept::Removed => {
+                    has_removed = true;
+                    bytes += if event.kept == Kept::Whole { event.size as u64 } else { 0 };
+                }
+                Swept::Unfinished => sweep.unfinished = sweep.unfinished.saturating_add(1),
+                Swept::NothingLeft => {}
+            }
         }
-        let has_caught_up = next.is_none_or(|next| next.0.time() > cutoff);
-        let rested_at = if has_caught_up { self.now } else { Timestamp::EPOCH };
-        *self.tally.retention.sweep(pass) = Sweep { from: next, rested_at };
-        self.tally.must_save();
-        self.unmeasured_bytes = u64::MAX;
+        (sweep.from, sweep.rested_at) = (next, Timestamp::EPOCH);
+        let has_caught_up = next.is_none_or(is_too_young);
+        if has_caught_up {
+            sweep = Sweep { from: sweep.earliest(), rested_at: self.now, again_from: None, ..sweep };
+        }
+        *self.tally.retention.sweep(pass) = sweep;
+        // A step that only looked can be made again, and is not worth a row.
+        if has_removed || has_caught_up {
+            self.tally.must_save();
+            self.unmeasured_bytes = u64::MAX;
+        }
         self.watch_storage()
     }
 
-    fn sweep_event(&mut self, pass: Pass, event: &EventRow) -> Result<()> {
+    fn sweep_event(&mut self, pass: Pass, event: &EventRow) -> Result<Swept> {
         let keeps_id = event.id.0.time() + SENDER_ID_RETENTION > self.now;
         match (pass, event.kept) {
-            (_, Kept::IdOnly) if keeps_id => return Ok(()),
-            (_, Kept::IdOnly) => return self.store.delete_event(event),
-            (Pass::Shed, Kept::WithoutBody) => return Ok(()),
+            (_, Kept::IdOnly) if !keeps_id => return self.store.delete_event(event).map(|()| Swept::Removed),
+            (_, Kept::IdOnly) | (Pass::Shed, Kept::WithoutBody) => return Ok(Swept::NothingLeft),
             _ => {}
         }
         let deliveries = self.store.deliveries_of(event.id)?;
@@ -182,10 +226,10 @@ impl Hub {
             .iter()
             .all(|delivery| delivery.status.is_finished() && self.flights.get(delivery.id).is_none())
         {
-            return Ok(());
+            return Ok(Swept::Unfinished);
         }
         if pass == Pass::Shed {
-            return self.erase(event);
+            return self.erase(event).map(|()| Swept::Removed);
         }
         for delivery in &deliveries {
             self.store.delete_delivery(delivery)?;
@@ -194,7 +238,12 @@ impl Hub {
         let stored = &mut self.tally.source(&event.source).stored;
         *stored = stored.saturating_sub(1);
         self.changes.invalidate();
-        if keeps_id { self.store.strip_event(event, Kept::IdOnly) } else { self.store.delete_event(event) }
+        if keeps_id {
+            self.store.strip_event(event, Kept::IdOnly)?
+        } else {
+            self.store.delete_event(event)?
+        }
+        Ok(Swept::Removed)
     }
 
     /// The event's deliveries must all be finished.

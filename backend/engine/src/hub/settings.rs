@@ -69,11 +69,13 @@ impl Hub {
             }
             health.is_gone &= !new.pauses.contains_key(name);
         }
+        self.tally.forget_unused(&new.config);
         self.tally.retention.reconsider();
         self.tally.must_save();
         self.unmeasured_bytes = u64::MAX;
         // The reason for waiting may have changed for any number of deliveries.
         self.changes.invalidate();
+        self.fit_refusals_in_storage()?;
         self.load_lanes()
     }
 }

@@ -9,6 +9,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use switchboard_shared::{
     EventId, HubNumber, Name, RefusalId, Serial, Timestamp,
+    config::Config,
     model::{DeliveryCounts, Order},
 };
 
@@ -33,6 +34,8 @@ pub struct Tally {
     pub id_lead_ms: u64,
     pub alerts: Alerts,
     pub retention: Retention,
+    /// No refusal is older.
+    pub oldest_refusal_at: Option<Timestamp>,
     /// The revision of the settings that each other hub is known to have.
     pub followers: BTreeMap<u8, u64>,
     /// Refusals that passed a re-check, and have yet to reach the hub that they belong to.
@@ -73,6 +76,8 @@ pub struct DestinationTally {
     pub health: Health,
     /// When its rate next allows a try, in microseconds since the epoch.
     pub next_slot_micros: i64,
+    /// The lines that a try holds though its delivery was cancelled, and when each claim ends.
+    pub held_lines: BTreeMap<String, Timestamp>,
 }
 
 impl Tally {
@@ -114,6 +119,14 @@ impl Tally {
     /// For a change to what is counted of an event or its deliveries.
     pub fn touch(&mut self, event: EventId) {
         self.is_dirty |= event.0 <= self.through;
+    }
+
+    /// Drops the names that are gone from the config and have left nothing behind.
+    pub fn forget_unused(&mut self, config: &Config) {
+        self.sources
+            .retain(|name, it| config.sources.contains_key(name) || it.received + it.refused.total > 0);
+        self.destinations
+            .retain(|name, it| config.destinations.contains_key(name) || it.deliveries.total() > 0);
     }
 
     pub fn source(&mut self, name: &Name) -> &mut SourceTally {

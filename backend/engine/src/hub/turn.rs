@@ -18,8 +18,9 @@ const REST: Duration = Duration::from_secs(1);
 /// When a chore is next due, and one step of it.
 type Chore = (fn(&Hub) -> Option<Timestamp>, fn(&mut Hub) -> Result<()>);
 
-const CHORES: [Chore; 4] = [
+const CHORES: [Chore; 5] = [
     (Hub::next_sweep, Hub::sweep),
+    (Hub::next_refusal_expiry, Hub::expire_refusals),
     (Hub::next_silence, Hub::notice_silence),
     (Hub::next_alert, Hub::send_alerts),
     (Hub::next_job_step, Hub::step_a_job),

@@ -9,18 +9,25 @@ use sha2::{Digest, Sha256};
 use super::{
     Subject,
     language::{Form, LANGUAGE, check_names, describe, tokens},
+    operands,
 };
 
-type Compiled = Expression<'static, 'static>;
+pub struct Compiled {
+    expression: Expression<'static, 'static>,
+    /// As it was compiled.
+    text: String,
+}
 
 fn compile(text: &str) -> Result<Compiled, String> {
     let tokens = tokens(text, Form::Expression)?;
     if text.trim_start().starts_with("{{") {
         return Err("write the expression without {{ }}".into());
     }
-    let expression = LANGUAGE.compile_expression_owned(text.to_owned()).map_err(|error| describe(&error))?;
+    let text = operands::with_filters(text, &tokens);
+    let expression =
+        LANGUAGE.compile_expression_owned(text.clone()).map_err(|error| describe(&error, &text))?;
     check_names(&tokens, expression.undeclared_variables(false))?;
-    Ok(expression)
+    Ok(Compiled { expression, text })
 }
 
 /// A filter is split at `or` and `and`, so that an absent field spoils only the comparison it is in:
@@ -72,10 +79,10 @@ impl Filter {
         match self {
             Self::Any(parts) => first_that_is(parts, true),
             Self::All(parts) => first_that_is(parts, false),
-            Self::Test(test) => match test.eval(subject.variables()) {
+            Self::Test(test) => match test.expression.eval(subject.variables()) {
                 Ok(value) => Ok(value.is_true()),
                 Err(error) if is_about_absence(&error) => Ok(false),
-                Err(error) => Err(describe(&error)),
+                Err(error) => Err(describe(&error, &test.text)),
             },
         }
     }
@@ -118,6 +125,7 @@ impl KeyExpression {
     pub fn of(&self, subject: &Subject) -> Option<String> {
         let value = self
             .0
+            .expression
             .eval(subject.variables())
             .ok()
             .filter(|value| !value.is_undefined() && !value.is_none())?;

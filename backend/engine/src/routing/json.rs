@@ -24,9 +24,17 @@ use serde_json::value::RawValue;
 const DEEPEST: u8 = 32;
 const MOST_MEMBERS: usize = 100_000;
 
-/// The value of a JSON text. Undefined if it is not JSON.
+/// The value of a JSON text. Undefined if it is not JSON. A name in another encoding spoils only itself.
 pub fn value_of(json: &Bytes) -> Value {
-    match serde_json::from_slice::<&RawValue>(json) {
+    let Ok(text) = str::from_utf8(json) else {
+        let is_json_like = matches!(json.trim_ascii_start().first(), Some(b'{' | b'['));
+        return if is_json_like {
+            value_of(&String::from_utf8_lossy(json).into_owned().into())
+        } else {
+            Value::UNDEFINED
+        };
+    };
+    match serde_json::from_str::<&RawValue>(text) {
         Ok(raw) => Member::new(json, raw).value(0),
         Err(_) => Value::UNDEFINED,
     }
@@ -141,7 +149,9 @@ impl<'de> Visitor<'de> for OneLevel<'de> {
 
     fn visit_map<A: MapAccess<'de>>(self, mut object: A) -> Result<Members, A::Error> {
         let mut fields = BTreeMap::new();
-        while let Some((name, raw)) = object.next_entry()? {
+        while let Some((name, raw)) = object.next_entry::<&RawValue, _>()? {
+            // Half of a surrogate pair is valid JSON, but no text.
+            let name = serde_json::from_str(name.get()).unwrap_or_else(|_| name.get().to_owned());
             fields.insert(name, Member::new(self.0, raw));
             within_limit::<A::Error>(fields.len())?;
         }

@@ -8,7 +8,7 @@ use minijinja::{
 };
 use switchboard_shared::limits;
 
-use super::subject::VARIABLES;
+use super::{operands, subject::VARIABLES};
 use crate::error::suggestion;
 
 /// How many steps one filter or template may take for one event.
@@ -24,8 +24,22 @@ pub static LANGUAGE: LazyLock<Environment<'static>> = LazyLock::new(|| {
     language.set_formatter(|out, _, value| super::template::write_json(out, value));
     // Every value is written as JSON anyway, but people bring this habit with them.
     language.add_filter("tojson", |value: Value| value);
+    language.add_filter(operands::AS_NUMBER, operands::as_number);
+    language.add_filter(operands::AS_TEXT, operands::as_text);
+    // An error needs only its place, not a copy of the variables.
+    language.set_debug(false);
     language
 });
+
+/// What people bring from other languages, and what it is here.
+const HABITS: [(&str, &str); 6] = [
+    ("&&", "write and for &&"),
+    ("||", "write or for ||"),
+    ("===", "write == for ==="),
+    (" = ", "write == to compare"),
+    (" contains ", "write \"x\" in body.name for contains"),
+    ("!body", "write not for !"),
+];
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Form {
@@ -39,7 +53,7 @@ pub fn tokens(text: &str, form: Form) -> Result<Vec<(Token<'_>, Span)>, String> 
     }
     tokenize(text, form == Form::Expression, Default::default())
         .collect::<Result<_, _>>()
-        .map_err(|error| describe(&error))
+        .map_err(|error| describe(&error, text))
 }
 
 /// Finds the mistyped names that the language itself would only meet when an event comes.
@@ -47,10 +61,25 @@ pub fn check_names(tokens: &[(Token, Span)], variables: HashSet<String>) -> Resu
     let known =
         |name: &str| VARIABLES.contains(&name) || LANGUAGE.globals().any(|(global, _)| global == name);
     if let Some(unknown) = variables.iter().filter(|name| !known(name)).min() {
-        return Err(format!(
-            "there is no variable {unknown}{}",
-            suggestion(unknown, VARIABLES).trim_end_matches('.')
-        ));
+        let follows_minus = |pair: &[(Token, Span)]| matches!(pair, [(Token::Minus, _), (Token::Ident(name), _)] if name == unknown);
+        let hint = match &**unknown {
+            "null" | "nil" => "; write none".to_owned(),
+            "float" | "int" | "len" | "str" => "; write a filter, as in body.total | float".to_owned(),
+            _ if tokens.windows(2).any(follows_minus) => {
+                r#"; write a name with - as headers["x-name"]"#.to_owned()
+            }
+            _ => suggestion(unknown, VARIABLES),
+        };
+        return Err(format!("there is no variable {unknown}{}", hint.trim_end_matches('.')));
+    }
+    for window in tokens.windows(4) {
+        if let [(owner, _), (Token::Dot, _), (Token::Ident(name), _), (Token::ParenOpen, _)] = window
+            && !matches!(owner, Token::Ident("loop"))
+        {
+            return Err(format!(
+                r#"values have no methods such as {name}(); write a filter or test, as in type is startingwith("x")"#
+            ));
+        }
     }
     for window in tokens.windows(2) {
         let [(first, _), (Token::Ident(name), _)] = window else { continue };
@@ -68,13 +97,24 @@ pub fn check_names(tokens: &[(Token, Span)], variables: HashSet<String>) -> Resu
     Ok(())
 }
 
-pub fn describe(error: &Error) -> String {
-    match (error.kind(), error.detail()) {
-        (ErrorKind::OutOfFuel, _) => format!("it takes more than {FUEL} steps"),
-        (ErrorKind::UndefinedError, _) => {
-            "a field that it uses is absent; add | default(none) to allow that".into()
+/// `text` is what was compiled.
+pub fn describe(error: &Error, text: &str) -> String {
+    let start_of = |text: &str, letters| text.chars().take(letters).collect::<String>();
+    let place = error.range().and_then(|range| text.get(range)).map(operands::without_filters);
+    let place = place
+        .filter(|place| !place.trim().is_empty())
+        .map(|place| format!(" at `{}`", start_of(place.trim(), 80)));
+    let place = place.unwrap_or_default();
+    let cause = error.detail().map_or_else(|| error.kind().to_string(), |detail| start_of(detail, 300));
+    match error.kind() {
+        ErrorKind::OutOfFuel => format!("it takes more than {FUEL} steps"),
+        ErrorKind::UndefinedError => {
+            format!("a field is absent{place}; correct its name, or add | default(none) to allow that")
         }
-        (_, Some(detail)) => detail.chars().take(300).collect(),
-        (kind, None) => kind.to_string(),
+        ErrorKind::SyntaxError => {
+            let advice = HABITS.iter().find(|(habit, _)| text.contains(habit) && !text.contains("set "));
+            advice.map_or_else(|| format!("{cause}{place}"), |(_, advice)| format!("{cause}; {advice}"))
+        }
+        _ => format!("{cause}{place}"),
     }
 }

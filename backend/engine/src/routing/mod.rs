@@ -3,12 +3,15 @@
 mod filter;
 mod json;
 mod language;
+mod operands;
+mod secrets;
 mod subject;
 mod template;
 #[cfg(test)]
 mod tests;
 
 pub use filter::{Filter, KeyExpression};
+pub use secrets::{Secrets, with_placeholders, with_secrets};
 pub use subject::Subject;
 use switchboard_shared::{
     Name,
@@ -68,7 +71,7 @@ impl Router {
             });
             Route {
                 filter: route.when.as_deref().map(Filter::compile),
-                template: route.template.as_deref().map(Template::compile),
+                template: route.template.as_deref().map(|text| Template::compile(text, &config.secrets)),
                 config: route,
             }
         };

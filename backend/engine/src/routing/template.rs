@@ -13,39 +13,48 @@ use switchboard_shared::limits::TEMPLATE_OUTPUT_BYTES;
 use super::{
     Subject, json,
     language::{Form, LANGUAGE, check_names, describe, tokens},
+    operands,
+    secrets::{self, Secrets},
 };
 
 const NAME: &str = "template";
 
-pub struct Template(Environment<'static>);
+pub struct Template {
+    language: Environment<'static>,
+    /// As it was compiled.
+    text: String,
+}
 
 impl Template {
-    pub fn compile(text: &str) -> Result<Self, String> {
-        let tokens = tokens(text, Form::Template)?;
+    pub fn compile(text: &str, secrets: &Secrets) -> Result<Self, String> {
+        let written = tokens(text, Form::Template)?;
+        let marked = secrets::mark(text, &written, secrets)?;
+        let text = operands::with_filters(&marked, &tokens(&marked, Form::Template)?);
         let mut language = LANGUAGE.clone();
         let variables = language
-            .add_template_owned(NAME, text.to_owned())
+            .add_template_owned(NAME, text.clone())
             .and_then(|()| Ok(language.get_template(NAME)?.undeclared_variables(false)))
-            .map_err(|error| describe(&error))?;
-        check_names(&tokens, variables)?;
-        check_shape(&tokens)?;
-        Ok(Self(language))
+            .map_err(|error| describe(&error, &text))?;
+        check_names(&written, variables)?;
+        check_shape(&written)?;
+        Ok(Self { language, text })
     }
 
     pub fn render(&self, subject: &Subject) -> Result<String, String> {
         let mut output = Bounded(Vec::new());
         let rendered = self
-            .0
+            .language
             .get_template(NAME)
             .and_then(|template| template.render_captured_to(subject.variables(), &mut output).map(drop));
         match rendered {
             Err(error) if error.kind() == ErrorKind::WriteFailure => {
                 Err(format!("it makes more than {} KiB", TEMPLATE_OUTPUT_BYTES / 1024))
             }
-            Err(error) => Err(describe(&error)),
+            Err(error) => Err(describe(&error, &self.text)),
             Ok(()) => {
                 let text = String::from_utf8_lossy(&output.0).into_owned();
-                check_json(&text).map(|()| text)
+                secrets::check_uses(&text)?;
+                check_json(&secrets::with_placeholders(&text)).map(|()| text)
             }
         }
     }

@@ -13,8 +13,16 @@ fn matches(filter: &str, body: &str) -> Result<bool, String> {
     with_event(body, |event| Filter::compile(filter).unwrap().matches(event))
 }
 
+fn secrets() -> Secrets {
+    [("pager".parse().unwrap(), r#"p4"ss"#.into())].into()
+}
+
+fn compile(template: &str) -> Result<Template, String> {
+    Template::compile(template, &secrets())
+}
+
 fn render(template: &str, body: &str) -> Result<String, String> {
-    with_event(body, |event| Template::compile(template).unwrap().render(event))
+    with_event(body, |event| compile(template).unwrap().render(event))
 }
 
 #[test]
@@ -101,6 +109,13 @@ fn mistakes_are_found_before_any_event_comes() {
         ("body.x is od", "od"),
         ("1 +", "unexpected"),
         ("{{ body.x }}", "without"),
+        ("body.a && body.b", "write and"),
+        ("type = 'x'", "write =="),
+        ("body.a == null", "write none"),
+        ("float(body.a) > 1", "| float"),
+        ("headers.X-Shop == 'a'", r#"headers["x-name"]"#),
+        ("type.startswith('a')", "is startingwith"),
+        ("secrets.pager == 'a'", "no variable secrets"),
     ] {
         assert!(Filter::compile(filter).err().unwrap().contains(hint), "{filter}");
     }
@@ -108,8 +123,11 @@ fn mistakes_are_found_before_any_event_comes() {
         (r#"{"a":"x {{ body.x }}"}"#, "inside quotes"),
         ("{a: {{ body.x }} }", "valid JSON"),
         ("{{ evnt }}", "evnt"),
+        ("{{ secrets.pagr }}", "did you mean pager"),
+        ("{{ 'Bearer ' ~ secrets.pager }}", "stand alone"),
+        (r#""Bearer {{ secrets.pager }}""#, "inside quotes"),
     ] {
-        assert!(Template::compile(template).err().unwrap().contains(hint), "{template}");
+        assert!(compile(template).err().unwrap().contains(hint), "{template}");
     }
 }
 
@@ -123,11 +141,7 @@ fn work_and_output_are_bounded() {
     );
     let doubling =
         "{% set n = namespace(s='ab') %}{% for i in range(60) %}{% set n.s = n.s ~ n.s %}{% endfor %}1";
-    assert!(
-        Template::compile(doubling)
-            .and_then(|template| with_event("{}", |event| template.render(event)))
-            .is_err()
-    );
+    assert!(compile(doubling).and_then(|template| with_event("{}", |event| template.render(event))).is_err());
     let repeated = Filter::compile("('a' * body.n) | length > 1");
     assert!(
         repeated.and_then(|filter| with_event(r#"{"n":99000000}"#, |event| filter.matches(event))).is_err()
@@ -139,4 +153,62 @@ fn deep_json_does_not_overflow_the_stack() {
     let deep = format!(r#"{{"a":{0}{1},"b":{0}{1}}}"#, "[".repeat(50_000), "]".repeat(50_000));
     assert!(matches("body.a == body.b", &deep).is_ok());
     assert_eq!(render("{{ body.a }}", &deep).unwrap().len(), 100_000);
+}
+
+#[test]
+fn a_price_in_text_is_compared_as_a_number() {
+    for filter in [
+        "body.p > 100",
+        "100 < body.p",
+        "body.p >= 100.5 and true",
+        "not (body['p'] <= 100)",
+        "body.p>-1+101",
+    ] {
+        for (price, is_more) in [(r#""5.00""#, false), (r#""199.00""#, true), ("199", true), ("null", false)]
+        {
+            assert_eq!(matches(filter, &format!(r#"{{"p":{price}}}"#)), Ok(is_more), "{filter} on {price}");
+        }
+    }
+    assert!(matches("body.p > 100", r#"{"p":"1,200.00"}"#).unwrap_err().contains("no number"));
+    assert_eq!(
+        matches("body.day > '2027-01-01' and body.l.0 < 'b'", r#"{"day":"2027-01-02","l":["a"]}"#),
+        Ok(true)
+    );
+    assert_eq!(render("{% if body.p > 100 %}1{% else %}0{% endif %}", r#"{"p":"5.00"}"#).unwrap(), "0");
+}
+
+#[test]
+fn null_joins_as_nothing() {
+    let template = r#"[{{ body.a ~ "/" ~ body.a ~ body.b }},{{ ["x" ~ (body.a), body.a] }},{{ 1 ~ body.c[0] | upper }}]"#;
+    assert_eq!(render(template, r#"{"a":null,"b":true,"c":["d"]}"#).unwrap(), r#"["/true",["x",null],"1D"]"#);
+}
+
+#[test]
+fn a_failure_names_its_place() {
+    for template in ["[{{ body.nmae }}]", "[{{ 'Order ' ~ body.nmae }}]", "[{{ body.nmae.first }}]"] {
+        let cause = render(template, r#"{"name":1}"#).unwrap_err();
+        assert!(cause.contains("nmae") && !cause.contains("_text"), "{cause}");
+    }
+}
+
+#[test]
+fn a_stray_byte_or_half_a_letter_spoils_only_its_own_field() {
+    let (source, headers) = ("shop".parse().unwrap(), Headers::default());
+    for body in [&b"{\"name\":\"Ren\xe9\",\"total\":500}"[..], br#"{"\ud83d":1,"total":500}"#] {
+        let body = Bytes::from_static(body);
+        let event = Subject::new(&source, "paid", "1", &headers, &body);
+        assert_eq!(Filter::compile("body.total > 100").unwrap().matches(&event), Ok(true));
+    }
+}
+
+#[test]
+fn a_secret_is_put_in_only_to_send_and_no_payload_can_ask_for_it() {
+    let template = r#"{"key":{{ secrets.pager }},"a":{{ body.secrets }},"b":{{ body }}}"#;
+    let body = r#"{"secrets":"\u0001pager\u0001"}"#;
+    let made = render(template, body).unwrap();
+    let expected = |key| format!(r#"{{"key":{key},"a":"\u0001pager\u0001","b":{body}}}"#);
+    assert!(!made.contains("p4"));
+    assert_eq!(with_secrets(&made, &secrets()), expected(r#""p4\"ss""#));
+    assert_eq!(with_placeholders(&made), expected(r#""<stored>""#));
+    assert!(render(template, "{\"secrets\":\"\u{1}pager\u{1}\"}").is_err());
 }

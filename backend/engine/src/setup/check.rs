@@ -26,6 +26,7 @@ const PAUSES: RangeInclusive<Duration> = Duration::from_millis(10)..=DAY.saturat
 const LONG_TIMES: RangeInclusive<Duration> = SECOND..=DAY.saturating_mul(36_500);
 const MOST_PAUSES: usize = 100;
 const MOST_CONCURRENCY: u32 = 512;
+const TEMPLATE_SECRET_BYTES: usize = 4096;
 const LEAST_STORAGE: ByteSize = ByteSize::mb(1);
 const NOTHING_STORED: &str =
     "<stored> stands for a stored value, but there is none for it here; write the real one";
@@ -55,6 +56,9 @@ pub fn problems(config: &Config, host: Host) -> Vec<Problem> {
             (Some("storage_limit"), require(enough_room, "it must be 1 MB or more; write it as \"10GB\"")),
         ],
     );
+    for (name, secret) in &config.secrets {
+        note(&["secrets"], vec![(Some(name), check_template_secret(name, secret))]);
+    }
     for (name, source) in &config.sources {
         note(&["sources", name], check_source(name, source));
     }
@@ -83,7 +87,11 @@ fn within(period: Option<Period>, range: RangeInclusive<Duration>) -> Result<(),
     require(period.is_none_or(|period| range.contains(&period.0)), message)
 }
 
-fn compiles<T>(text: Option<&str>, what: &str, compile: fn(&str) -> Result<T, String>) -> Result<(), String> {
+fn compiles<T>(
+    text: Option<&str>,
+    what: &str,
+    compile: impl Fn(&str) -> Result<T, String>,
+) -> Result<(), String> {
     text.map(compile).transpose().map(drop).map_err(|cause| format!("this {what} cannot be used: {cause}"))
 }
 
@@ -91,6 +99,14 @@ fn check_secret(scheme: Scheme, secret: Option<&Secret>) -> Result<(), String> {
     let Some(secret) = secret else { return Ok(()) };
     require(*secret != Secret::placeholder(), NOTHING_STORED)?;
     Key::new(scheme, secret.expose()).map(drop).map_err(|error| error.to_string())
+}
+
+fn check_template_secret(name: &Name, secret: &Secret) -> Result<(), String> {
+    let can_be_named = !name.contains('-') && !name.starts_with(|first: char| first.is_ascii_digit());
+    require(can_be_named, "a template could not name this; start with a letter, and write _ for -")?;
+    require(*secret != Secret::placeholder(), NOTHING_STORED)?;
+    let fits = (1..=TEMPLATE_SECRET_BYTES).contains(&secret.expose().len());
+    require(fits, format!("it must have from 1 to {TEMPLATE_SECRET_BYTES} bytes"))
 }
 
 fn check_source(name: &Name, source: &SourceConfig) -> Checks<'static> {
@@ -192,7 +208,10 @@ fn check_header(name: &str, value: &Secret) -> Result<(), String> {
 fn check_route(route: &RouteConfig, config: &Config) -> Checks<'static> {
     let mut checks = vec![
         (Some("when"), compiles(route.when.as_deref(), "filter", Filter::compile)),
-        (Some("template"), compiles(route.template.as_deref(), "template", Template::compile)),
+        (
+            Some("template"),
+            compiles(route.template.as_deref(), "template", |text| Template::compile(text, &config.secrets)),
+        ),
         (Some("to"), require(!route.to.is_empty(), "this route leads nowhere; name a destination")),
     ];
     let usable =

@@ -20,6 +20,8 @@ pub fn changes(old: &Config, new: &Config) -> Vec<ConfigChange> {
         Side::plain(&Config { retention, storage_limit, ..Config::default() })
     };
     let mut found = Vec::from_iter(compare("storage".into(), Some(storage(old)), Some(storage(new))));
+    let secrets = |real: &Config, shown: &Config| Some(Side::new(&real.secrets, &shown.secrets));
+    found.extend(compare("secrets".into(), secrets(old, &old_shown), secrets(new, &new_shown)));
     found.extend(tables("source", [&old.sources, &old_shown.sources], [&new.sources, &new_shown.sources]));
     found.extend(tables(
         "destination",

@@ -39,6 +39,9 @@ pub fn lay_over(mut imported: Config, present: &Settings) -> Config {
             imported.routes.extend(narrowed(RouteSource::Named(source.clone()), &shared));
         }
     }
+    for (name, secret) in &ours.secrets {
+        imported.secrets.entry(name.clone()).or_insert_with(|| secret.clone());
+    }
     for (name, source) in &ours.sources {
         imported.sources.entry(name.clone()).or_insert_with(|| source.clone());
     }

@@ -1,5 +1,7 @@
 //! Taking the secrets out of a config, and putting them back.
 
+use std::collections::BTreeMap;
+
 use rand::{RngExt, rngs::StdRng};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -26,7 +28,10 @@ pub fn masked(config: &Config) -> Config {
     let mut config = config.clone();
     let of_sources =
         config.sources.values_mut().flat_map(|source| [&mut source.secret, &mut source.previous_secret]);
-    of_sources.flatten().for_each(|secret| *secret = Secret::placeholder());
+    of_sources
+        .flatten()
+        .chain(config.secrets.values_mut())
+        .for_each(|secret| *secret = Secret::placeholder());
     for destination in config.destinations.values_mut() {
         let secrets = destination.secret.iter_mut().chain(destination.headers.values_mut());
         secrets.for_each(|secret| *secret = Secret::placeholder());
@@ -43,6 +48,7 @@ pub fn fill_secrets(config: &mut Config, stored: &Config, random: &mut StdRng) {
             *given = stored.cloned();
         }
     };
+    keep_placeholders(&mut config.secrets, &stored.secrets);
     for (name, source) in &mut config.sources {
         let stored = stored.sources.get(name);
         keep(&mut source.secret, stored.and_then(|stored| stored.secret.as_ref()));
@@ -60,10 +66,14 @@ pub fn fill_secrets(config: &mut Config, stored: &Config, random: &mut StdRng) {
         if destination.url == stored.url.as_ref().map(|url| address::masked(url).into()) {
             destination.url.clone_from(&stored.url);
         }
-        for (header, value) in &mut destination.headers {
-            if let Some(stored) = stored.headers.get(header).filter(|_| *value == Secret::placeholder()) {
-                value.clone_from(stored);
-            }
+        keep_placeholders(&mut destination.headers, &stored.headers);
+    }
+}
+
+fn keep_placeholders<K: Ord>(given: &mut BTreeMap<K, Secret>, stored: &BTreeMap<K, Secret>) {
+    for (name, value) in given {
+        if let Some(stored) = stored.get(name).filter(|_| *value == Secret::placeholder()) {
+            value.clone_from(stored);
         }
     }
 }

@@ -33,6 +33,8 @@ pub struct DeliveryRow {
     pub used: u32,
     /// How many tries in a row were interrupted.
     pub interruptions: u32,
+    /// How often a person has had it start again.
+    pub resends: u32,
     /// Whether a filter or template failed, so that a resend has to route it again.
     pub misrouted: bool,
     pub marks: Marks,
@@ -83,7 +85,7 @@ macro_rules! select {
     ($($rest:literal),*) => {
         concat!(
             "SELECT event, number, destination, key, line, replay, status, coalesce(claim_ends, due), started, tries,
-                used, interruptions, misrouted, marks, note, last_try, body IS NOT NULL FROM deliveries ",
+                used, interruptions, resends, misrouted, marks, note, last_try, body IS NOT NULL FROM deliveries ",
             $($rest),*
         )
     };
@@ -96,7 +98,7 @@ macro_rules! scan {
     ($index:literal, $condition:literal; $direction:literal) => {
         concat!(
             "SELECT e.id, e.source, e.sender_id, e.type, e.key, e.received_at, e.size, e.kept,
-                d.number, d.destination, d.status
+                d.number, d.destination, d.status, d.key IS ?
             FROM deliveries d ", $index, " CROSS JOIN events e ON e.id = d.event
             WHERE (d.event, d.number) > (?, ?) AND (d.event, d.number) < (?, ?) ", $condition,
             " ORDER BY d.event ", $direction, ", d.number ", $direction, " LIMIT +?"
@@ -110,6 +112,8 @@ pub struct Scanned {
     pub id: DeliveryId,
     pub destination: Name,
     pub status: DeliveryStatus,
+    /// Whether its idempotency key is the one that was looked for.
+    pub has_key: bool,
 }
 
 fn read_id(row: &mut Columns) -> Result<DeliveryId> {
@@ -131,6 +135,7 @@ impl DeliveryRow {
             tries: 0,
             used: 0,
             interruptions: 0,
+            resends: 0,
             misrouted: false,
             marks: Marks::default(),
             note: None,
@@ -152,10 +157,12 @@ impl DeliveryRow {
             tries: row.next()?,
             used: row.next()?,
             interruptions: row.next()?,
+            resends: row.next()?,
             misrouted: row.next()?,
             marks: row.next()?,
             note: row.next()?,
-            last_try: row.next::<Option<Json<Try>>>()?.map(|json| json.0),
+            // A damaged record of a try must not stop the queue.
+            last_try: row.next::<Option<String>>()?.and_then(|json| serde_json::from_str(&json).ok()),
             templated: row.next()?,
         })
     }
@@ -188,13 +195,12 @@ impl Store {
     }
 
     pub fn update_delivery(&self, delivery: &DeliveryRow) -> Result<()> {
-        let DeliveryRow {
-            id, status, due, started, tries, used, interruptions, misrouted, marks, note, ..
-        } = delivery;
+        let DeliveryRow { id, status, due, started, tries, used, interruptions, resends, .. } = delivery;
+        let DeliveryRow { misrouted, marks, note, .. } = delivery;
         let last_try = delivery.last_try.as_ref().map(Json);
         self.execute(
             "UPDATE deliveries SET status = ?, due = ?, claim_ends = NULL, started = ?, tries = ?, used = ?,
-                interruptions = ?, misrouted = ?, marks = ?, note = ?, last_try = ?
+                interruptions = ?, resends = ?, misrouted = ?, marks = ?, note = ?, last_try = ?
             WHERE event = ? AND number = ?",
             params![
                 status,
@@ -203,6 +209,7 @@ impl Store {
                 tries,
                 used,
                 interruptions,
+                resends,
                 misrouted,
                 marks,
                 note,
@@ -248,18 +255,28 @@ impl Store {
         self.all(statement, params![span.after.serial, span.before.serial, limit], DeliveryRow::read)
     }
 
-    pub fn scan_deliveries(&self, scan: Scan, span: Span, limit: usize) -> Result<Vec<Scanned>> {
+    pub fn scan_deliveries(
+        &self,
+        scan: Scan,
+        key: Option<IdempotencyKey>,
+        span: Span,
+        limit: usize,
+    ) -> Result<Vec<Scanned>> {
         let statement = match scan {
             Scan::All => scan!(span, "", ""),
             Scan::Failed => scan!(span, "INDEXED BY failed", "AND d.status = 1"),
             Scan::Waiting => scan!(span, "INDEXED BY queue", "AND d.due IS NOT NULL"),
         };
         let Span { after, before, .. } = span;
-        self.all(statement, params![after.serial, after.number, before.serial, before.number, limit], |row| {
-            let event = EventRow::read(row)?;
-            let id = DeliveryId { event: event.id, number: row.next()? };
-            Ok(Scanned { event, id, destination: row.next()?, status: row.next()? })
-        })
+        self.all(
+            statement,
+            params![key, after.serial, after.number, before.serial, before.number, limit],
+            |row| {
+                let event = EventRow::read(row)?;
+                let id = DeliveryId { event: event.id, number: row.next()? };
+                Ok(Scanned { event, id, destination: row.next()?, status: row.next()?, has_key: row.next()? })
+            },
+        )
     }
 
     pub fn due_deliveries(
@@ -322,11 +339,14 @@ impl Store {
     /// Makes `ended` the delivery's latest try, and moves the one before to the history.
     pub fn push_try(&self, delivery: &mut DeliveryRow, ended: Try) -> Result<()> {
         delivery.marks.push(&ended);
-        let Some(earlier) = delivery.last_try.replace(ended) else { return Ok(()) };
-        let statement = "INSERT OR REPLACE INTO earlier_tries VALUES (?, ?, ?, ?)";
+        let same_answer = delivery.last_try.as_ref().is_some_and(|earlier| earlier.answer == ended.answer);
+        let Some(mut earlier) = delivery.last_try.replace(ended) else { return Ok(()) };
+        if same_answer {
+            earlier.answer.clear();
+        }
         self.execute(
-            statement,
-            params![delivery.id.event, delivery.id.number, earlier.number, Json(&earlier)],
+            "INSERT OR REPLACE INTO earlier_tries VALUES (?, ?, ?, ?, ?)",
+            params![delivery.id.event, delivery.id.number, earlier.number, Json(&earlier), same_answer],
         )
         .map(drop)
     }
@@ -335,10 +355,18 @@ impl Store {
     pub fn tries_of(&self, delivery: &DeliveryRow, limit: usize) -> Result<Vec<Try>> {
         let mut tries = Vec::from_iter(delivery.last_try.clone());
         if tries.iter().any(|last| last.number > 1) {
-            let statement = "SELECT try FROM earlier_tries WHERE event = ? AND delivery = ? ORDER BY number DESC LIMIT +?";
-            let earlier = limit.saturating_sub(1);
-            let parameters = params![delivery.id.event, delivery.id.number, earlier];
-            tries.extend(self.all(statement, parameters, |row| Ok(row.next::<Json<Try>>()?.0))?);
+            let statement = "SELECT try, same_answer FROM earlier_tries
+                WHERE event = ? AND delivery = ? ORDER BY number DESC LIMIT +?";
+            let most = limit.saturating_sub(1);
+            let parameters = params![delivery.id.event, delivery.id.number, most];
+            for (Json(mut earlier), same_answer) in
+                self.all(statement, parameters, |row| Ok((row.next::<Json<Try>>()?, row.next()?)))?
+            {
+                if let Some(next) = tries.last().filter(|_| same_answer) {
+                    earlier.answer.clone_from(&next.answer);
+                }
+                tries.push(earlier);
+            }
         }
         tries.reverse();
         Ok(tries)

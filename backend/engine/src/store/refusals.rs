@@ -8,19 +8,22 @@ use super::{
 };
 use crate::error::Result;
 
+/// About what a refusal takes besides its headers and body.
+const ROW_BYTES: u64 = 512;
+
 fn read(row: &mut Columns) -> Result<Refusal> {
     Ok(row.next::<Json<Refusal>>()?.0)
 }
 
 impl Store {
-    /// `body` is the whole body if the refusal is `kept`, and otherwise only its start.
-    pub fn insert_refusal(&self, refusal: &Refusal, headers: &Headers, body: &Body) -> Result<()> {
-        let kept_bytes = refusal.kept.then_some(refusal.size);
+    /// `body` is the whole body if the refusal is `kept`, and otherwise only its start. Says how many bytes it holds.
+    pub fn insert_refusal(&self, refusal: &Refusal, headers: &Headers, body: &Body) -> Result<u64> {
+        let bytes = (headers.as_text().len() + body.bytes.len()) as u64 + ROW_BYTES;
         self.execute(
             "INSERT INTO refusals VALUES (?, ?, ?, ?, ?, ?)",
-            params![refusal.id, refusal.source, kept_bytes, Json(refusal), headers, body.inline],
+            params![refusal.id, refusal.source, bytes, Json(refusal), headers, body.inline],
         )?;
-        self.insert_parts(refusal.id.into(), body)
+        self.insert_parts(refusal.id.into(), body).map(|()| bytes)
     }
 
     pub fn refusal(&self, id: RefusalId) -> Result<Option<Refusal>> {
@@ -45,7 +48,7 @@ impl Store {
 
     pub fn largest_refusal(&self, source: &Name) -> Result<Option<Refusal>> {
         let statement = "SELECT refusal FROM refusals
-            WHERE id = (SELECT id FROM refusals WHERE source = ? ORDER BY kept_bytes DESC LIMIT 1)";
+            WHERE id = (SELECT id FROM refusals WHERE source = ? ORDER BY bytes DESC LIMIT 1)";
         self.one(statement, params![source], read)
     }
 
@@ -63,8 +66,11 @@ impl Store {
         Ok(Content { headers, body: body.into() })
     }
 
-    pub fn delete_refusal(&self, id: RefusalId) -> Result<()> {
+    /// Says how many bytes it held.
+    pub fn delete_refusal(&self, id: RefusalId) -> Result<u64> {
         self.delete_parts(id.into())?;
-        self.execute("DELETE FROM refusals WHERE id = ?", params![id]).map(drop)
+        let bytes =
+            self.one("DELETE FROM refusals WHERE id = ? RETURNING bytes", params![id], |row| row.next())?;
+        Ok(bytes.unwrap_or_default())
     }
 }

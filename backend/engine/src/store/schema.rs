@@ -27,23 +27,25 @@ const FORMAT_1: &[&str] = &[
         line TEXT, replay INTEGER NOT NULL DEFAULT 0, status INTEGER NOT NULL,
         due INTEGER, started INTEGER, claim_ends INTEGER,
         tries INTEGER NOT NULL, used INTEGER NOT NULL DEFAULT 0, interruptions INTEGER NOT NULL DEFAULT 0,
-        misrouted INTEGER NOT NULL DEFAULT 0, marks TEXT NOT NULL DEFAULT '', note TEXT, last_try TEXT, body TEXT,
+        resends INTEGER NOT NULL DEFAULT 0, misrouted INTEGER NOT NULL DEFAULT 0,
+        marks TEXT NOT NULL DEFAULT '', note TEXT, last_try TEXT, body TEXT,
         PRIMARY KEY (event, number)) WITHOUT ROWID",
     "CREATE INDEX queue ON deliveries (destination, due) WHERE due IS NOT NULL",
     "CREATE INDEX failed ON deliveries (event, number) WHERE status = 1",
     "CREATE INDEX lines ON deliveries (destination, line, event, number) WHERE line IS NOT NULL AND status < 2",
     // The latest try lives in its delivery, so one that succeeds at once writes nothing here.
+    // With `same_answer`, its answer is that of the try after it: a long one would take a page for each try.
     "CREATE TABLE earlier_tries (
         event INTEGER NOT NULL, delivery INTEGER NOT NULL, number INTEGER NOT NULL, try TEXT NOT NULL,
-        PRIMARY KEY (event, delivery, number)) WITHOUT ROWID",
+        same_answer INTEGER NOT NULL, PRIMARY KEY (event, delivery, number)) WITHOUT ROWID",
     "CREATE TABLE ledger (
         destination TEXT NOT NULL, event INTEGER NOT NULL, key TEXT NOT NULL, delivery INTEGER NOT NULL,
         turned_away INTEGER NOT NULL, applied_at INTEGER, repeats INTEGER NOT NULL,
         PRIMARY KEY (destination, event, key)) WITHOUT ROWID",
     "CREATE TABLE refusals (
-        id INTEGER PRIMARY KEY, source TEXT NOT NULL, kept_bytes INTEGER, refusal TEXT NOT NULL,
+        id INTEGER PRIMARY KEY, source TEXT NOT NULL, bytes INTEGER NOT NULL, refusal TEXT NOT NULL,
         headers TEXT NOT NULL, body BLOB)",
-    "CREATE INDEX refused ON refusals (source, id, kept_bytes)",
+    "CREATE INDEX refused ON refusals (source, id, bytes)",
     "CREATE TABLE jobs (id INTEGER PRIMARY KEY, running INTEGER NOT NULL, job TEXT NOT NULL)",
     "CREATE TABLE actions (id INTEGER PRIMARY KEY, at INTEGER NOT NULL, text TEXT NOT NULL)",
 ];
