@@ -1,6 +1,15 @@
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering::SeqCst},
+};
+
 use serde_json::{Value, json};
 use switchboard_shared::model::Mode;
 use switchboard_tests::*;
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::TcpStream,
+};
 
 use crate::{assert_has, cli, until_printed, words};
 
@@ -88,5 +97,60 @@ fn listen_with_the_read_only_token_forwards_unsigned() {
         assert_eq!(received.header("x-github-delivery"), "push-1");
         assert!(!received.headers.contains_key("x-hub-signature-256"));
         assert_has(&listen.output(), "without a signature");
+    });
+}
+
+#[test]
+fn listen_holds_events_while_a_proxy_has_nothing_behind_it() {
+    run(async {
+        let (server, receiver) = (Server::start(Host::Local).await, Receiver::start().await);
+        let is_up = Arc::new(AtomicBool::new(false));
+        let (seen_up, program) = (is_up.clone(), receiver.listener.address);
+        let proxy = Listener::start(move |mut client| {
+            let is_up = seen_up.load(SeqCst);
+            async move {
+                if is_up {
+                    tokio::io::copy_bidirectional(&mut client, &mut TcpStream::connect(program).await?)
+                        .await?;
+                }
+                std::io::Result::Ok(())
+            }
+        })
+        .await;
+        let line = format!("listen --to http://dev:hunter2@{}/hook?key=hunter2", proxy.address);
+        let mut listen = start(&server, &line, "listen.log").await;
+        let id = server.sender("code").await.event("push-1", "push").accept().await;
+        // More than an event that is to blame would get.
+        until("it has tried five times", async || proxy.connections() >= 9).await;
+        is_up.store(true, SeqCst);
+
+        let printed = until_printed(&mut listen, "200 OK").await;
+        assert!(printed.contains(&id.to_string()) && !printed.contains("hunter2"), "{printed}");
+        let received = receiver.received().pop().unwrap();
+        assert_eq!(received.header("x-github-delivery"), "push-1");
+        assert_eq!(received.header("authorization"), "Basic ZGV2Omh1bnRlcjI=");
+    });
+}
+
+#[test]
+fn listen_gets_past_an_event_that_crashes_the_program() {
+    run(async {
+        let server = Server::start(Host::Local).await;
+        let program = Listener::start(|mut client| async move {
+            let mut request = vec![0; 64 * 1024];
+            let length = client.read(&mut request).await?;
+            let is_poison = String::from_utf8_lossy(&request[..length]).contains("poison");
+            if !is_poison {
+                client.write_all(b"HTTP/1.1 204 No Content\r\nconnection: close\r\n\r\n").await?;
+                client.read_to_end(&mut request).await?;
+            }
+            std::io::Result::Ok(())
+        })
+        .await;
+        let mut listen = start(&server, &format!("listen --to {}", program.address), "listen.log").await;
+        let code = server.sender("code").await;
+        let poison = code.event("poison", "push").accept().await;
+        code.event("sound", "push").accept().await;
+        assert_has(&until_printed(&mut listen, "204 No Content").await, &format!("Gave up on {poison}"));
     });
 }

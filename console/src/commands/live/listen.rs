@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use reqwest::Method;
 use serde::Serialize;
 use switchboard_shared::{
     EventId, Timestamp,
@@ -25,6 +26,8 @@ use crate::{
 };
 
 const BETWEEN_KNOCKS: Duration = Duration::from_millis(500);
+/// How often a running program may hang up on one event before the next gets its turn.
+const MOST_HANG_UPS: u32 = 3;
 
 #[derive(clap::Args)]
 #[command(group = filters::group(), after_help = "\
@@ -101,7 +104,7 @@ async fn listen(session: &Session, args: Args) -> Result<()> {
     output::remark(format_args!(
         "Forwarding {} to {}{how}. Ctrl-C stops.",
         session.client.url(),
-        listener.target
+        listener.shown_target()
     ));
 
     loop {
@@ -149,27 +152,47 @@ impl Listener<'_> {
         is_asked_for && self.follower.wants(&event.source, &event.event_type)
     }
 
-    /// Waits until something listens. Whatever that answers, the event has then been forwarded.
+    /// Without the parts that may hold a password.
+    fn shown_target(&self) -> String {
+        format!("{}{}", self.target.origin().ascii_serialization(), self.target.path())
+    }
+
+    /// Whether the program is there, and not only a proxy that holds its port. The method is made up, so
+    /// that the program's HTTP library refuses it before a handler can trip over it.
+    async fn is_running(&self) -> Result<bool> {
+        Ok(self.http.request(Method::from_bytes(b"PING")?, self.target.join("/")?).send().await.is_ok())
+    }
+
+    /// Tries until the program answers, whatever it says, or until the event is clearly what makes it hang up.
     async fn post(&mut self, detail: &EventDetail, body: bytes::Bytes) -> Result<()> {
         let session = self.follower.session;
-        let mut has_waited = false;
+        let (mut is_retry, mut hang_ups) = (false, 0);
         let (answer, took) = loop {
+            // Asked beforehand, because afterwards a program that the event crashed looks like one that is away.
+            let was_running = is_retry && self.is_running().await?;
             let headers = self.signer.headers(session, detail, &body).await?;
             let request =
                 client::with_headers(self.http.post(self.target.clone()), &headers).body(body.clone());
             let began = Instant::now();
-            match request.send().await {
-                Err(error) if error.is_connect() && has_waited => sleep(BETWEEN_KNOCKS).await,
-                Err(error) if error.is_connect() => {
-                    let cause = client::root_cause(&error);
-                    output::remark(format_args!(
-                        "Cannot reach {}: {cause}. Events wait for it.",
-                        self.target
-                    ));
-                    has_waited = true;
-                }
+            let error = match request.send().await {
+                // A program that is silent for long has the event, and may be halted in a debugger.
+                Err(error) if error.is_connect() || error.is_request() && !error.is_timeout() => error,
                 answer => break (answer, began.elapsed()),
+            };
+            hang_ups += u32::from(was_running && !error.is_connect());
+            if hang_ups == MOST_HANG_UPS {
+                let id = detail.event.id;
+                output::remark(format_args!(
+                    "Gave up on {id}: the program runs, but hangs up on it each time."
+                ));
+                break (Err(error), began.elapsed());
             }
+            if !is_retry {
+                let (target, cause) = (self.shown_target(), client::root_cause(&error));
+                output::remark(format_args!("No answer from {target}: {cause}. Events wait for it."));
+            }
+            is_retry = true;
+            sleep(BETWEEN_KNOCKS).await;
         };
         let (verdict, status, error) = match answer.map(|response| response.status()) {
             Ok(status) if status.is_success() => (Tone::Good.on(status), Some(status.as_u16()), None),
