@@ -46,6 +46,14 @@ enum Venue {
     Borrowed,
 }
 
+/// Who flips the switches.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Player {
+    Story,
+    /// At the console, where they can change any switch.
+    Person,
+}
+
 /// `drawing` is what stood before the command's name.
 pub async fn run(
     connection: &Connection,
@@ -54,10 +62,12 @@ pub async fn run(
     mut args: Args,
 ) -> Result<()> {
     args.drawing.ascii |= drawing.ascii;
+    let player =
+        if args.headless || format.json || !ui::is_available() { Player::Story } else { Player::Person };
     let stop = signals::stop_requested()?;
     let play = async |client: &Client, venue| {
         tokio::select! {
-            played = perform(client, venue, format, &args) => played,
+            played = perform(client, venue, player, format, &args) => played,
             () = stop => Err(Exit::Interrupted.because("The demo was stopped.")),
         }
     };
@@ -69,7 +79,7 @@ pub async fn run(
         }
         let switches = Switches::of(&overview);
         let played = play(&client, Venue::Borrowed).await;
-        let restored = switches.put_back(&client).await;
+        let restored = switches.put_back(&client, player).await;
         if let (Err(error), Err(_)) = (&played, &restored) {
             output::remark(error);
         }
@@ -93,8 +103,8 @@ pub async fn run(
     played
 }
 
-async fn perform(client: &Client, venue: Venue, format: Format, args: &Args) -> Result<()> {
-    if args.headless || format.json || !ui::is_available() {
+async fn perform(client: &Client, venue: Venue, player: Player, format: Format, args: &Args) -> Result<()> {
+    if player == Player::Story {
         return story::tell(client, venue, format).await;
     }
     let _senders = traffic::start(client).await?;

@@ -101,8 +101,7 @@ impl<'a> Stage<'a> {
     /// Flips a switch, and sends an event that way.
     pub async fn send_while(
         &self,
-        destination: &str,
-        mode: Mode,
+        (destination, mode): (&str, Mode),
         sender: &Sender,
         event_type: &str,
     ) -> Result<DeliveryId> {

@@ -21,7 +21,16 @@ use crate::{
 };
 
 const SIMULATED: [&str; 4] = ["accounting", "warehouse", "team-chat", "crm"];
+const OFF: (&str, Mode) = ("warehouse", Mode::Off);
+const SLOW: (&str, Mode) = ("team-chat", Mode::Slow);
+const FAIL_TWICE: (&str, Mode) = ("crm", Mode::FailTwice);
 const NEEDS: &str = "The story needs a new server's set-up, as `switchboard init` writes it";
+
+/// Whether the story ever puts this destination in this mode.
+pub fn sets(destination: &str, mode: Mode) -> bool {
+    mode == Mode::Healthy && SIMULATED.contains(&destination)
+        || [OFF, SLOW, FAIL_TWICE].contains(&(destination, mode))
+}
 
 pub async fn tell(client: &Client, venue: Venue, format: Format) -> Result<()> {
     let stage = Stage::new(client, format);
@@ -140,7 +149,7 @@ fn answers(detail: &DeliveryDetail, expected: &[&str]) -> Result<String> {
 }
 
 async fn slow(stage: &Stage<'_>, sender: &Sender) -> Result<String> {
-    let id = stage.send_while("team-chat", Mode::Slow, sender, "issues.opened").await?;
+    let id = stage.send_while(SLOW, sender, "issues.opened").await?;
     let detail = stage.outcome(id, DeliveryStatus::Delivered).await?;
     stage.switch("team-chat", Mode::Healthy).await?;
     let answers = answers(&detail, &["timeout", "200"])?;
@@ -150,7 +159,7 @@ async fn slow(stage: &Stage<'_>, sender: &Sender) -> Result<String> {
 }
 
 async fn fail_twice(stage: &Stage<'_>, sender: &Sender) -> Result<String> {
-    let id = stage.send_while("crm", Mode::FailTwice, sender, "customers/create").await?;
+    let id = stage.send_while(FAIL_TWICE, sender, "customers/create").await?;
     let detail = stage.outcome(id, DeliveryStatus::Delivered).await?;
     stage.switch("crm", Mode::Healthy).await?;
     stage.applied(&detail).await?;
@@ -158,7 +167,7 @@ async fn fail_twice(stage: &Stage<'_>, sender: &Sender) -> Result<String> {
 }
 
 async fn off(stage: &Stage<'_>, sender: &Sender) -> Result<String> {
-    let id = stage.send_while("warehouse", Mode::Off, sender, "orders/create").await?;
+    let id = stage.send_while(OFF, sender, "orders/create").await?;
     let failed = stage.outcome(id, DeliveryStatus::Failed).await?;
     answers(&failed, &["503"; 6])?;
     for (tried, seconds) in failed.tries.iter().zip([2.0, 4.0, 8.0, 16.0, 32.0]) {

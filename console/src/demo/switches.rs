@@ -9,6 +9,7 @@ use switchboard_shared::{
     model::{Mode, Overview, Pause},
 };
 
+use super::{Player, story};
 use crate::client::Client;
 
 pub struct Switches(BTreeMap<Name, Switch>);
@@ -26,19 +27,24 @@ impl Switches {
         Self(switches.collect())
     }
 
-    pub async fn put_back(&self, client: &Client) -> Result<()> {
-        self.set(client)
+    /// Undoes only what `player` can have done. Anything else is another operator's work.
+    pub async fn put_back(&self, client: &Client, player: Player) -> Result<()> {
+        self.set(client, player)
             .await
             .context("The switches may not be as they were. See `switchboard destinations list`")
     }
 
-    async fn set(&self, client: &Client) -> Result<()> {
+    async fn set(&self, client: &Client, player: Player) -> Result<()> {
         for (name, now) in Self::of(&client.call(&GetOverview {}).await?).0 {
             let Some(before) = self.0.get(&name) else { continue };
-            if let Some(mode) = before.mode.filter(|&mode| now.mode.is_some_and(|now| now != mode)) {
+            if let Some((mode, now)) = before.mode.zip(now.mode)
+                && now != mode
+                && (player == Player::Person || story::sets(&name, now))
+            {
                 client.call(&SetMode { name: name.clone(), mode }).await?;
             }
             match (before.paused, now.paused) {
+                _ if player == Player::Story => continue,
                 (None, Some(Pause::Operator)) => client.call(&ResumeDestination { name }).await?,
                 (Some(_), None) => client.call(&PauseDestination { name }).await?,
                 _ => continue,

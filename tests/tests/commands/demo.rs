@@ -43,7 +43,10 @@ fn a_stopped_demo_puts_the_switches_back() {
         let command = server.command(&["demo", "--url", server.url()]);
         let mut demo = Process::spawn(command, &server.home.path().join("demo.log"));
         until_printed(&mut demo, "Warehouse, try").await;
+        // Another operator, meanwhile.
+        server.pause("crm").await;
         assert_eq!(demo.terminate().await.code(), Some(130));
+        assert!(server.destination("crm").await.paused.is_some());
         assert_eq!(mode_of(&server, "warehouse").await, Mode::Healthy);
         assert_eq!(mode_of(&server, "accounting").await, Mode::FailTwice);
     });
@@ -59,5 +62,18 @@ fn nothing_made_up_reaches_a_real_address_unasked() {
         assert!(server.events(Default::default()).await.is_empty());
         cli(&server, "send shop --yes").await.success();
         receiver.wait_for(1).await;
+    });
+}
+
+#[test]
+fn the_story_leaves_a_mode_that_another_operator_set() {
+    run(async {
+        let server = Server::start(Host::Local).await;
+        let command = server.command(&["demo", "--url", server.url()]);
+        let mut demo = Process::spawn(command, &server.home.path().join("demo.log"));
+        until_printed(&mut demo, "Four tools send").await;
+        server.set_mode("accounting", Mode::Off).await;
+        demo.terminate().await;
+        assert_eq!(mode_of(&server, "accounting").await, Mode::Off);
     });
 }
