@@ -83,6 +83,11 @@ impl Pty {
         self.master.resize(PtySize { rows, cols: columns, ..PtySize::default() })
     }
 
+    /// Sends SIGHUP, as a closing terminal does.
+    pub fn hang_up(&self) -> Result<()> {
+        Ok(self.child.clone_killer().kill()?)
+    }
+
     pub fn screen(&self) -> Screen {
         self.display.output().parser.screen().clone()
     }

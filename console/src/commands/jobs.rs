@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use serde_json::json;
 use switchboard_shared::{
     JobId,
     api::{GetJob, ListJobs, StartJob, StopJob},
@@ -77,6 +78,9 @@ pub async fn start(session: &Session, task: Task, bulk: Bulk) -> Result<()> {
     let found = format!("Found {} on {}", text::count(expected, scope::noun(&task)), session.client.url());
     if expected == 0 {
         output::remark(format_args!("{found}, so there is nothing to do."));
+        // No job is made, but a script reads the same fields as from one.
+        let nothing = json!({ "id": null, "task": task, "state": JobState::Done, "started_at": null, "expected": 0, "seen": 0, "changed": 0 });
+        session.format.show(&nothing, |_| {});
         return Ok(());
     }
     output::remark(format_args!("{found}."));
@@ -125,7 +129,7 @@ async fn follow(session: &Session, job: Job) -> Result<()> {
     let id = job.id;
     let job = tokio::select! {
         ended = until_ended(session, job) => ended?,
-        () = signals::stop_requested()? => {
+        () = signals::stop_requested_unless_detached()? => {
             let message = format!("The job goes on at the server. `switchboard jobs stop {id}` stops it.");
             return Err(Exit::Interrupted.because(message));
         }

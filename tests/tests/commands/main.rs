@@ -4,6 +4,7 @@ mod archive;
 mod config;
 mod connecting;
 mod demo;
+mod hangups;
 mod live;
 mod operating;
 mod output;

@@ -2,11 +2,12 @@
 
 use std::{
     fs::File,
-    io::BufReader,
+    io::{self, BufReader, IsTerminal},
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result};
+use futures_util::future::Either;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 use switchboard_shared::{
@@ -48,10 +49,16 @@ struct Writer {
 
 pub async fn run(session: &Session, Args { file }: Args) -> Result<()> {
     require_replaceable(&file)?;
+    // `nohup` takes the terminal away. With one, a hangup is caught, so that it leaves no draft behind.
+    let stop = if io::stderr().is_terminal() {
+        Either::Left(signals::stop_requested()?)
+    } else {
+        Either::Right(signals::stop_requested_unless_detached()?)
+    };
     let written = tokio::select! {
         written = export(session, &file) => written?,
         // Dropping the export removes its draft.
-        () = signals::stop_requested()? => return Err(Exit::Interrupted.because("Nothing was written.")),
+        () = stop => return Err(Exit::Interrupted.because("Nothing was written.")),
     };
     let (events, size) = (text::count(written.events, "event"), text::size(written.bytes));
     session
