@@ -61,6 +61,60 @@ fn variables_are_read_in_values_only() {
 }
 
 #[test]
+fn a_variable_without_braces_is_refused_where_secrets_go() {
+    for setting in [
+        "[sources.a]\nsecret = '$shop_secret'",
+        "[sources.a]\nprevious_secret = 'whsec_$OLD'",
+        "[destinations.a]\nsecret = '$ERP'",
+        "[destinations.a]\nurl = 'https://example.com/hooks/$HOOK_PATH'",
+        "[destinations.a]\nurl = 'https://example.com/?key=$hook_key&a=1'",
+        "[destinations.a]\nurl = 'https://example.com/bot$SET/send'",
+        "[destinations.a]\nheaders = { Authorization = 'Bearer $token' }",
+        "[secrets]\nchat = '$CHAT_TOKEN'",
+    ] {
+        assert!(complaint(setting).contains("needs braces"), "{setting}");
+    }
+}
+
+#[test]
+fn other_dollar_signs_stay() {
+    for secret in ["$uperS3cret", "$2b$10$N9qo8uLO", "k9$QZX7!p", "a-$B!c", "money$"] {
+        assert_eq!(secret_of(&config(&format!("{SOURCE}secret = '{secret}'"))), secret);
+    }
+    for url in ["https://example.com/Orders?$filter=a&$top=1", "https://example.com/odata/$batch"] {
+        let read = config(&format!("[destinations.a]\nurl = '{url}'"));
+        assert_eq!(read.destinations["a"].url.as_ref().unwrap().expose(), url);
+    }
+    let routed = config("[[routes]]\nsource = '*'\nto = []\ntypes = ['$IDENTIFY']\ntemplate = 'in $USD'");
+    assert_eq!(routed.routes[0].types, Some(vec!["$IDENTIFY".to_owned()]));
+    assert_eq!(config(&render(&routed).unwrap()), routed);
+}
+
+#[test]
+fn a_route_takes_no_secret_variable() {
+    let parse = |setting: &str| {
+        let text = format!("[[routes]]\nsource = '*'\nto = []\n{setting}");
+        ConfigFile::parse("f.toml", text.as_bytes(), &|_| Some(SECRET.to_owned()))
+            .err()
+            .unwrap_or_default()
+            .concat()
+    };
+    let said = parse("template = '${API_KEY}'");
+    assert!(
+        said.contains("[secrets] table as api_key = \"${API_KEY}\", and write {{ secrets.api_key }}"),
+        "{said}"
+    );
+    for setting in ["when = '${ token }'", "template = '${A}${My_Password_2}'", "when = '${SECRET_A}'"] {
+        assert!(parse(setting).contains("read-only users"), "{setting}");
+    }
+    for setting in
+        ["template = '${KEYBOARD} ${MONKEY}'", "template = '$${API_KEY}'", "types = ['${TYPE_KEY}']"]
+    {
+        assert_eq!(parse(setting), "");
+    }
+}
+
+#[test]
 fn each_mistake_gets_its_line_cause_and_fix() {
     for (mistake, expected) in [
         ("secert = 'x'", "f.toml:3: sources.shop.secert: there is no such key. Did you mean `secret`?"),

@@ -9,17 +9,30 @@ use toml::{
 
 use super::Environment;
 
+/// A variable with one of these between its underscores holds a secret.
+const SECRET_WORDS: [&str; 4] = ["KEY", "TOKEN", "SECRET", "PASSWORD"];
+
 /// Fills in every text value. Returns the offset and the cause for each that cannot be.
 pub fn fill_in(table: &mut DeTable, environment: Environment) -> Vec<(usize, String)> {
-    table.iter_mut().flat_map(|(_, value)| fill_value(value, environment)).collect()
+    fill_table(table, &[], environment)
 }
 
-fn fill_value(value: &mut Spanned<DeValue>, environment: Environment) -> Vec<(usize, String)> {
+fn fill_table(table: &mut DeTable, keys: &[&str], environment: Environment) -> Vec<(usize, String)> {
+    table
+        .iter_mut()
+        .flat_map(|(key, value)| fill_value(value, &[keys, &[key.get_ref().as_ref()]].concat(), environment))
+        .collect()
+}
+
+/// `keys` lead down to the value, without the positions in lists.
+fn fill_value(value: &mut Spanned<DeValue>, keys: &[&str], environment: Environment) -> Vec<(usize, String)> {
     let offset = value.span().start;
     match value.get_mut() {
-        DeValue::Table(table) => fill_in(table, environment),
-        DeValue::Array(items) => items.iter_mut().flat_map(|item| fill_value(item, environment)).collect(),
-        DeValue::String(text) => match expand(text, environment) {
+        DeValue::Table(table) => fill_table(table, keys, environment),
+        DeValue::Array(items) => {
+            items.iter_mut().flat_map(|item| fill_value(item, keys, environment)).collect()
+        }
+        DeValue::String(text) => match fill_text(text, keys, environment) {
             Ok(expanded) => {
                 *text = expanded.into();
                 Vec::new()
@@ -30,22 +43,65 @@ fn fill_value(value: &mut Spanned<DeValue>, environment: Environment) -> Vec<(us
     }
 }
 
+fn fill_text(text: &str, keys: &[&str], environment: Environment) -> Result<String, String> {
+    match keys {
+        // Taken as it stands, "$SHOP_SECRET" would be a secret that anyone can guess.
+        ["sources" | "destinations", _, "secret" | "previous_secret" | "url"]
+        | ["destinations", _, "headers", _]
+        | ["secrets", _]
+            if lacks_braces(text, environment) =>
+        {
+            Err("a variable needs braces. Write ${NAME}, not $NAME. If this is the value itself, put it in a variable.".to_owned())
+        }
+        ["routes", "template" | "when"] => expand(text, |name| {
+            require_no_secret(name)?;
+            value_of(name, environment)
+        }),
+        _ => expand(text, |name| value_of(name, environment)),
+    }
+}
+
+/// Whether a `$` starts what was meant as a variable, unlike those in `pa$$word` and `?$filter=`.
+fn lacks_braces(text: &str, environment: Environment) -> bool {
+    text.split_whitespace().any(|word| {
+        word.match_indices('$').any(|(at, _)| {
+            let name = word[at + 1..].split(|c| !is_in_names(c)).next().unwrap_or_default();
+            let (is_upper, is_lower) =
+                (!name.contains(char::is_lowercase), !name.contains(char::is_uppercase));
+            let is_the_word = word.len() == 1 + name.len() && (is_upper || is_lower);
+            let is_a_part = word[..at].ends_with(['/', '=', ':', '.', '_', '-'])
+                && (is_upper || is_lower && name.contains('_'));
+            // One or two characters after a dollar sign are common in a random secret.
+            is_name(name) && (is_the_word || name.len() > 2 && (is_a_part || environment(name).is_some()))
+        })
+    })
+}
+
+fn require_no_secret(name: &str) -> Result<(), String> {
+    if !name.to_ascii_uppercase().split('_').any(|part| SECRET_WORDS.contains(&part)) {
+        return Ok(());
+    }
+    let entry = name.to_ascii_lowercase();
+    Err(format!(
+        "{name} seems to be a secret, and routes are shown to read-only users. Put it in the [secrets] table as \
+         {entry} = \"${{{name}}}\", and write {{{{ secrets.{entry} }}}} in the template."
+    ))
+}
+
 /// Whether what follows `${` makes it a dollar sign before a template's tag, as in `${{ body.total }}`.
 fn is_template_tag(after: &str) -> bool {
     after.starts_with(['{', '%', '#'])
 }
 
-fn is_name(text: &str) -> bool {
-    text.starts_with(|c: char| !c.is_ascii_digit())
-        && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+fn is_in_names(c: char) -> bool {
+    c.is_ascii_alphanumeric() || c == '_'
 }
 
-fn expand(text: &str, environment: Environment) -> Result<String, String> {
-    // Taken as it stands, "$SHOP_SECRET" would be a secret that anyone can guess.
-    let last_word = text.split_whitespace().last().and_then(|word| word.strip_prefix('$'));
-    if last_word.is_some_and(|name| is_name(name) && !name.contains(char::is_lowercase)) {
-        return Err("a variable needs braces. Write ${NAME}, not $NAME.".to_owned());
-    }
+fn is_name(text: &str) -> bool {
+    text.starts_with(|c: char| !c.is_ascii_digit()) && text.chars().all(is_in_names)
+}
+
+fn expand(text: &str, look_up: impl Fn(&str) -> Result<String, String>) -> Result<String, String> {
     let mut pieces = text.split("${");
     let first = pieces.next().unwrap_or_default();
     let (mut expanded, mut escaped) = (first.to_owned(), first.ends_with('$'));
@@ -58,7 +114,7 @@ fn expand(text: &str, environment: Environment) -> Result<String, String> {
             let (name, rest) = piece.split_once('}').filter(|(name, _)| is_name(name.trim())).ok_or(
                 "`${` must be followed by a variable's name and `}`. For the two characters themselves, write `$${`.",
             )?;
-            expanded.extend([value_of(name.trim(), environment)?.trim(), rest]);
+            expanded.extend([look_up(name.trim())?.trim(), rest]);
         }
         escaped = piece.ends_with('$');
     }
