@@ -84,7 +84,7 @@ async fn main() -> Result<()> {
 
 async fn measure(options: &Options, table: &mut Table) -> Result<()> {
     let bench = Bench::new(options)?;
-    let groups = if options.only.is_empty() { Group::usual() } else { options.only.clone() };
+    let groups = if options.only.is_empty() { Group::value_variants() } else { &options.only };
     let hosts = if options.host.is_none() { Host::value_variants() } else { options.host.as_slice() };
     for group in groups {
         for &host in hosts {

@@ -41,9 +41,7 @@ impl fmt::Display for Figure {
 
 pub struct Row {
     measure: String,
-    figure: String,
-    /// In the figure's base unit.
-    value: f64,
+    figure: Figure,
     /// What the figure is compared with, in words.
     comparison: Vec<String>,
     /// The figure as a multiple of its baseline.
@@ -53,23 +51,11 @@ pub struct Row {
 
 impl Row {
     pub fn new(measure: impl Into<String>, figure: Figure) -> Self {
-        Self { value: figure.value(), ..Self::in_words(measure, figure.to_string()) }
-    }
-
-    /// A figure that has no single value, and so meets no target.
-    pub fn in_words(measure: impl Into<String>, figure: String) -> Self {
-        Self {
-            measure: measure.into(),
-            figure,
-            value: f64::NAN,
-            comparison: Vec::new(),
-            ratio: None,
-            is_met: None,
-        }
+        Self { measure: measure.into(), figure, comparison: Vec::new(), ratio: None, is_met: None }
     }
 
     pub fn beside(mut self, name: &str, baseline: Figure) -> Self {
-        let ratio = self.value / baseline.value();
+        let ratio = self.figure.value() / baseline.value();
         self.comparison.push(format!("{ratio:.2}× {name} ({baseline})"));
         Self { ratio: Some(ratio), ..self }
     }
@@ -87,7 +73,7 @@ impl Row {
     }
 
     pub fn under(self, limit: Figure) -> Self {
-        let is_met = self.value < limit.value();
+        let is_met = self.figure.value() < limit.value();
         self.target(format!("under {limit}"), is_met)
     }
 

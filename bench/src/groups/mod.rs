@@ -2,7 +2,6 @@
 
 mod bulk;
 mod commands;
-mod console;
 mod disk;
 mod features;
 mod growth;
@@ -51,15 +50,9 @@ pub enum Group {
     Bulk,
     /// The other commands with a large database
     Commands,
-    /// The console in a terminal. It takes five minutes at any scale, so it runs only when named
-    Console,
 }
 
 impl Group {
-    pub fn usual() -> Vec<Self> {
-        Self::value_variants().iter().copied().filter(|group| !matches!(group, Self::Console)).collect()
-    }
-
     pub async fn run(self, bench: &Bench, host: Host) -> Result<Vec<Row>> {
         match self {
             Self::Throughput => throughput::run(bench, host).await,
@@ -77,8 +70,6 @@ impl Group {
             Self::Features => features::run(bench, host).await,
             Self::Bulk => bulk::run(bench, host).await,
             Self::Commands => commands::run(bench, host).await,
-            Self::Console if host == Host::Edge => Ok(Vec::new()),
-            Self::Console => console::run().await,
         }
     }
 }
