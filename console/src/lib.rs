@@ -8,6 +8,7 @@ mod connection;
 mod demo;
 mod exit;
 mod files;
+mod listen_address;
 mod output;
 mod payload;
 mod scope;
@@ -19,7 +20,6 @@ pub mod ui;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
-use clap::Parser;
 use commands::Cli;
 use exit::Exit;
 pub use text::number;
@@ -32,7 +32,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 pub fn main() -> ExitCode {
     // In milliseconds. At the default of a second, a busy server holds half as much memory again.
     mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 10);
-    match run(Cli::parse()) {
+    match Cli::read().and_then(run) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             output::remark(format_args!("error: {error:#}"));

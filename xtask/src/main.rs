@@ -1,3 +1,7 @@
+// Depending on the whole program for this would slow every task's build.
+#[path = "../../console/src/listen_address.rs"]
+mod listen_address;
+
 use std::{ffi::OsString, net::SocketAddr, os::unix::process::CommandExt, path::PathBuf, process::Command};
 
 use clap::Parser;
@@ -12,7 +16,8 @@ enum Task {
     Worker,
     /// Builds the Worker and runs it on workerd. Its token comes from SWITCHBOARD_TOKEN.
     Edge {
-        #[arg(long, default_value = "127.0.0.1:8787")]
+        /// The address to listen on; a port alone means loopback.
+        #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8787", value_parser = listen_address::parse)]
         listen: SocketAddr,
         #[arg(long, default_value = "switchboard-data")]
         data: PathBuf,
@@ -65,6 +70,22 @@ fn main() -> anyhow::Result<()> {
         }
         Task::Openapi => {
             Ok(std::fs::write(root().join("docs/openapi.json"), format!("{:#}\n", openapi::document()))?)
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn edge_takes_the_addresses_that_serve_takes() {
+        for typed in ["8787", ":8787", "localhost:8787", "127.0.0.1:8787"] {
+            let task = Task::try_parse_from(["xtask", "edge", "--listen", typed]).unwrap();
+            assert!(
+                matches!(task, Task::Edge { listen, .. } if listen.to_string() == "127.0.0.1:8787"),
+                "{typed}"
+            );
         }
     }
 }

@@ -126,7 +126,7 @@ fn show(session: &Session, detail: &DeliveryDetail, now: Timestamp) {
         ("Sender's id", delivery.sender_id.clone()),
         ("Received", text::date_and_time(delivery.received_at)),
         ("To", delivery.destination.to_string()),
-        ("Key", delivery.key.to_string()),
+        ("Idempotency key", delivery.key.to_string()),
         ("Status", delivery.status.to_string()),
         ("Next", text::outlook(delivery, now)),
         ("Tries left", delivery.wait.as_ref().map(|_| delivery.tries_left.to_string()).unwrap_or_default()),

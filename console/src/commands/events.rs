@@ -149,7 +149,7 @@ fn show(session: &Session, detail: &EventDetail, now: Timestamp) {
         ("Source", event.source.to_string()),
         ("Type", event.event_type.clone()),
         ("Sender's id", event.sender_id.clone()),
-        ("Key", event.key.clone().unwrap_or_default()),
+        ("Order key", event.key.clone().unwrap_or_default()),
         ("Received", text::date_and_time(event.received_at)),
         ("Body", format!("{}, {body}", text::size(event.size))),
         (

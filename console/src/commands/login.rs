@@ -69,7 +69,7 @@ impl Row for Listed<'_> {
 
 pub async fn login(connection: &Connection, format: Format, args: Args) -> Result<()> {
     let missing = || Exit::Usage.because("Name the server: switchboard login https://hooks.example.com");
-    let url = args.address.or(connection.given_url()?).ok_or_else(missing)?;
+    let url = args.address.map_or_else(|| connection.given_url()?.ok_or_else(missing), Ok)?;
     connection::require_privacy(&url, connection.allow_http)?;
     let mut logins = Logins::load()?;
     let known = logins.servers.iter().find(|(_, login)| login.url.parse().as_ref() == Ok(&url));

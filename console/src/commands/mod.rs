@@ -10,6 +10,7 @@ mod jobs;
 mod live;
 mod login;
 mod manual;
+mod mistakes;
 mod refusals;
 mod rows;
 mod secrets;
@@ -123,6 +124,11 @@ enum Remote {
 }
 
 impl Cli {
+    /// Reads the command line. Help, and most mistakes, are printed by the parser and end the program.
+    pub fn read() -> Result<Self> {
+        Self::try_parse().map_err(|error| mistakes::without_secret(&error).unwrap_or_else(|| error.exit()))
+    }
+
     pub async fn run(self) -> Result<()> {
         let Self { command, drawing, format, connection } = self;
         let session = || connection.client().map(|client| Session { client, format });

@@ -128,7 +128,7 @@ impl Row for DestinationStatus {
 }
 
 impl Row for LedgerEntry {
-    const HEADINGS: &[&str] = &["DELIVERY", "APPLIED", "REPEATS IGNORED", "EVENT", "KEY"];
+    const HEADINGS: &[&str] = &["DELIVERY", "APPLIED", "REPEATS IGNORED", "EVENT", "IDEMPOTENCY KEY"];
 
     fn cells(&self, _: Timestamp) -> Vec<Cell> {
         let applied = self.applied_at.map_or("not yet".to_owned(), text::date_and_time);

@@ -12,6 +12,7 @@ use futures_util::{StreamExt, stream};
 use switchboard_shared::{
     Headers, Name,
     api::{ErrorCode, GetEvent},
+    config::{Field, SourceConfig},
     limits::BODY_BYTES,
     signature::Scheme,
 };
@@ -72,7 +73,7 @@ fn parse_header(text: &str) -> Result<(String, String), &'static str> {
 
 pub async fn run(session: &Session, args: Args) -> Result<()> {
     let sender = Sender::for_source(&session.client, &args.source).await?;
-    args.check_against(sender.scheme())?;
+    args.check_against(sender.config())?;
     let body = args.file.as_deref().map(read_body).transpose()?;
     let signature = match (args.forged, args.old) {
         (true, _) => Signature::Forged,
@@ -126,9 +127,13 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
 }
 
 impl Args {
-    /// Refuses flags that this scheme would silently ignore.
-    fn check_against(&self, scheme: Scheme) -> Result<()> {
-        let (tool, has_file) = (sender::tool_name(scheme), self.file.is_some());
+    /// Refuses flags that this source would silently ignore.
+    fn check_against(&self, config: &SourceConfig) -> Result<()> {
+        let (scheme, has_file) = (config.scheme, self.file.is_some());
+        let tool = if scheme == Scheme::Hmac { &self.source } else { sender::tool_name(scheme) };
+        let in_body = |field: &Option<Field>| matches!(field, Some(Field::Body(_)));
+        let id_in_body = scheme == Scheme::Stripe || in_body(&config.id);
+        let type_in_body = matches!(scheme, Scheme::Stripe | Scheme::Standard) || in_body(&config.event_type);
         let problem = match scheme {
             _ if self.old && !sender::signs_time(scheme) => {
                 "signs no time, so no signature is too old. Try --repeat"
@@ -136,11 +141,17 @@ impl Args {
             Scheme::Shopify | Scheme::Github if has_file && self.event_type.is_none() => {
                 "sends the type in a header, so --file needs --type"
             }
-            Scheme::Stripe | Scheme::Standard if has_file && self.event_type.is_some() => {
+            _ if type_in_body && has_file && self.event_type.is_some() => {
                 "has the type in the body, so put it in the file and leave out --type"
             }
-            Scheme::Stripe if has_file && self.id.is_some() => {
+            _ if id_in_body && has_file && self.id.is_some() => {
                 "has the id in the body, so put it in the file and leave out --id"
+            }
+            Scheme::Hmac if config.id.is_none() && self.id.is_some() => {
+                "reads no id, so give it `id` in the config or leave out --id"
+            }
+            Scheme::Hmac if config.event_type.is_none() && self.event_type.is_some() => {
+                "reads no type, so give it `type` in the config or leave out --type"
             }
             _ => return Ok(()),
         };

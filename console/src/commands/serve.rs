@@ -1,9 +1,6 @@
 //! `switchboard serve`
 
-use std::{
-    net::{SocketAddr, ToSocketAddrs},
-    path::PathBuf,
-};
+use std::{net::SocketAddr, path::PathBuf};
 
 use anyhow::Result;
 use switchboard_local::{Options, Server};
@@ -16,7 +13,7 @@ use crate::{
         logins::Logins,
         variable,
     },
-    files, output, signals,
+    files, listen_address, output, signals,
 };
 
 #[derive(clap::Args)]
@@ -29,7 +26,7 @@ Examples:
   switchboard serve --listen 0.0.0.0:8787 --data /var/lib/switchboard")]
 pub struct Args {
     /// The address to listen on; a port alone means loopback
-    #[arg(long, value_name = "ADDR", default_value = local::DEFAULT_ADDRESS, value_parser = parse_address)]
+    #[arg(long, value_name = "ADDR", default_value = local::DEFAULT_ADDRESS, value_parser = listen_address::parse)]
     listen: SocketAddr,
     /// The folder for the database [default: ~/.local/share/switchboard]
     #[arg(long, value_name = "DIR")]
@@ -40,14 +37,6 @@ pub struct Args {
     /// Also trust the certificates in this PEM file when delivering
     #[arg(long, value_name = "FILE")]
     ca_file: Option<PathBuf>,
-}
-
-fn parse_address(text: &str) -> Result<SocketAddr, &'static str> {
-    if let Ok(port) = text.trim().trim_start_matches(':').parse() {
-        return Ok(([127, 0, 0, 1], port).into());
-    }
-    let found = text.trim().to_socket_addrs().ok().and_then(|found| found.min_by_key(SocketAddr::is_ipv6));
-    found.ok_or("write a port, or an address and a port such as 0.0.0.0:8787")
 }
 
 pub async fn run(args: Args) -> Result<()> {
@@ -75,12 +64,22 @@ pub async fn run(args: Args) -> Result<()> {
     let announcement = local::announce(&note);
     let is_default = announcement.is_ok() && local::running().len() == 1 && !names_another_server();
     let flag = if is_default { String::new() } else { format!(" --url {}", note.url) };
-    let token = if makes_token { "stored in the data folder" } else { TOKEN_VARIABLE };
+    let token =
+        if makes_token { data.join("token").display().to_string() } else { TOKEN_VARIABLE.to_owned() };
+    let mut console = format!("switchboard{flag}");
+    if let Err(error) = &announcement {
+        output::remark(format_args!(
+            "Commands on this machine will not find this server by themselves. {error:#}"
+        ));
+        if makes_token {
+            console = format!("{TOKEN_VARIABLE}=$(cat '{}') {console}", token.replace('\'', r"'\''"));
+        }
+    }
     output::fields([
         ("Listening", format!("http://{}", server.address())),
         ("Data", data.display().to_string()),
-        ("Token", token.to_owned()),
-        ("Console", format!("switchboard{flag}")),
+        ("Token", token),
+        ("Console", console),
     ]);
 
     stop.await;

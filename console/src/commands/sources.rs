@@ -119,7 +119,7 @@ fn show(session: &Session, overview: &Overview, source: &SourceStatus) {
                 String::new()
             },
         ),
-        ("Key", source.key.clone().unwrap_or_default()),
+        ("Order key", source.key.clone().unwrap_or_default()),
         ("Routed to", Vec::from_iter(destinations).join(", ")),
         ("Received", format!("{}, {} stored", text::number(source.received), text::number(source.stored))),
         ("Last event", text::ago(source.last_event_at, now)),

@@ -10,7 +10,7 @@ use std::{
     path::PathBuf,
 };
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use switchboard_shared::Secret;
 use tempfile::NamedTempFile;
@@ -48,11 +48,15 @@ pub fn url_of(mut address: SocketAddr) -> String {
 
 /// Makes a server known for as long as the returned file is kept.
 pub fn announce(note: &Note) -> Result<NamedTempFile> {
-    files::make_private_folder(&folder()?)?;
-    let mut file = NamedTempFile::with_prefix_in("server-", folder()?)?;
-    file.as_file().lock()?;
-    file.write_all(&serde_json::to_vec(note)?)?;
-    Ok(file)
+    let folder = folder()?;
+    let write = || {
+        files::make_private_folder(&folder)?;
+        let mut file = NamedTempFile::with_prefix_in("server-", &folder)?;
+        file.as_file().lock()?;
+        file.write_all(&serde_json::to_vec(note)?)?;
+        anyhow::Ok(file)
+    };
+    write().with_context(|| format!("Cannot write in {}", folder.display()))
 }
 
 pub fn running() -> Vec<Note> {

@@ -52,14 +52,18 @@ impl Connection {
     }
 
     pub fn client(&self) -> Result<Client> {
-        let logins = Logins::load()?;
-        let known = match (self.given_url()?, self.server.as_ref().or(logins.default.as_ref())) {
+        let (url, given) = (self.given_url()?, variable(TOKEN_VARIABLE).map(Secret::from));
+        let needs_logins = match &self.server {
+            Some(name) => **name != *local::NAME,
+            None => url.as_ref().is_none_or(|url| given.is_none() && local::token_for(url).is_none()),
+        };
+        let logins = if needs_logins { Logins::load()? } else { Logins::load().unwrap_or_default() };
+        let known = match (url, self.server.as_ref().or(logins.default.as_ref())) {
             (Some(url), _) => known_at(url, &logins),
             (None, Some(name)) if **name != *local::NAME => known_from(logins.get(name)?)?,
             (None, _) => known_at(local::only_url()?, &Logins::default()),
         };
         // A server chosen by name gets its own token, not one that was exported for another.
-        let given = variable(TOKEN_VARIABLE).map(Secret::from);
         let token = if self.server.is_some() { known.token.or(given) } else { given.or(known.token) };
         let token = token.ok_or_else(|| {
             let url = shown(&known.url);

@@ -72,6 +72,10 @@ impl Sender {
         &self.source
     }
 
+    pub fn config(&self) -> &SourceConfig {
+        &self.config
+    }
+
     pub fn scheme(&self) -> Scheme {
         self.config.scheme
     }

@@ -1,4 +1,4 @@
-use std::{fs, os::unix::fs::PermissionsExt};
+use std::{fs, os::unix::fs::PermissionsExt, process::Command};
 
 use switchboard_tests::*;
 
@@ -77,5 +77,37 @@ fn exit_codes_tell_failures_apart() {
         assert_fails(cli(&server, "destinations show warehose").await, 5, "Did you mean `warehouse`?");
         server.stop().await;
         assert_fails(cli(&server, "status").await, 3, "Cannot reach");
+    });
+}
+
+#[test]
+fn a_server_that_cannot_make_itself_known_says_how_to_reach_it() {
+    run(async {
+        let home = Home::default();
+        fs::create_dir(home.path().join(".local")).unwrap();
+        home.write(".local/state", "");
+        let (server, url) = serve(&home, "Zoë's data").await;
+        let printed = server.output();
+        assert_has(&printed, ".local/state/switchboard/running: Not a directory");
+
+        let suggested = printed.split_once("Console").unwrap().1.trim();
+        let mut shell = Command::new("sh");
+        home.isolate(shell.args(["-c", &suggested.replace(" switchboard ", r#" "$0" "#)]).arg(program()));
+        assert_has(&Ran::to_end(shell).await.success(), &url);
+    });
+}
+
+#[test]
+fn a_broken_setting_stops_only_the_commands_that_use_it() {
+    run(async {
+        let server = Server::start(Host::Local).await;
+        let mut login = server.command(&["login", server.url()]);
+        login.env("SWITCHBOARD_URL", "ftp://localhost");
+        Ran::to_end(login).await.success();
+
+        server.home.write(".config/switchboard/servers.toml", "[damaged");
+        cli(&server, &format!("status --url {}", server.url())).await.success();
+        cli(&server, "status --server local").await.success();
+        assert_fails(bare(&server.home, "status").await, 1, "servers.toml is damaged");
     });
 }

@@ -134,3 +134,36 @@ fn send_tells_a_full_disk_from_a_refusal() {
         assert_eq!((ran.code, ran.stderr.contains("refusals list")), (Some(3), false), "{ran:?}");
     });
 }
+
+#[test]
+fn send_refuses_flags_that_an_hmac_source_would_not_see() {
+    run(async {
+        let setup = Setup::default()
+            .source("inside", json!({ "scheme": "hmac", "header": "X-Sig", "id": "body.id", "type": "body.kind" }))
+            .source("beside", json!({ "scheme": "hmac", "header": "X-Sig", "id": "headers.x-id", "type": "headers.x-kind" }))
+            .source("bare", json!({ "scheme": "hmac", "header": "X-Sig" }));
+        let server = Server::with(Host::Local, &setup).await;
+        server.home.write("body", r#"{"id": "a", "kind": "b"}"#);
+        for (source, flag) in [("inside", "--id"), ("inside", "--type"), ("bare", "--id"), ("bare", "--type")]
+        {
+            let ran = cli(&server, &format!("send {source} --file body {flag} x")).await;
+            assert_fails(ran, 2, &format!("leave out {flag}"));
+        }
+        assert_has(&cli(&server, "send inside --file body").await.success(), "b (a)");
+        assert_has(&cli(&server, "send beside --file body --id x --type y").await.success(), "y (x)");
+    });
+}
+
+#[test]
+fn a_bulk_action_prints_one_object_also_if_nothing_matches() {
+    run(async {
+        let server = Server::start(Host::Local).await;
+        let none = objects(&server, "deliveries resend --status failed --yes").await;
+        assert_eq!((none.len(), &none[0]["id"], &none[0]["changed"]), (1, &json!(null), &json!(0)));
+
+        cli(&server, "send code").await.success();
+        let some = objects(&server, "events replay --source code --yes").await;
+        let fields = |job: &serde_json::Value| Vec::from_iter(job.as_object().unwrap().keys().cloned());
+        assert_eq!(fields(&none[0]), fields(&some[0]));
+    });
+}

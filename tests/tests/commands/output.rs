@@ -88,3 +88,43 @@ fn the_manual_covers_nested_commands() {
         );
     });
 }
+
+#[test]
+fn no_mistake_repeats_a_secret() {
+    run(async {
+        let server = Server::start(Host::Local).await;
+        let address = "http://admin:hunter2@localhost:1";
+        for (arguments, cause) in [
+            (&["status", "--url", address][..], "the server's address alone"),
+            (&["status", "--url=localhost:1?token=hunter2"], "the server's address alone"),
+            (&["status", "--server", address], "this is not a name"),
+            (&[address], "unrecognized subcommand"),
+            (&["login", address], "the server's address alone"),
+            (&["login", server.url(), "hunter2"], "unexpected argument"),
+            (&["send", "shop", "-H", "Authorization Bearer hunter2"], "name:value"),
+            (&["listen", "--to", "ftp://dev:hunter2@localhost:1"], "must start with"),
+            (&["destinations", "add", address, "erp"], "this is not a name"),
+            (&["destinations", "add", "erp", address], "Authorization header"),
+            (&["destinations", "address", "your-endpoint", address], "Authorization header"),
+            (&["status", "--chek"], "'--chek'"),
+        ] {
+            let ran = server.cli(arguments).await;
+            assert!(ran.code != Some(0) && !format!("{ran:?}").contains("hunter2"), "{ran:?}");
+            assert_has(&ran.stderr, cause);
+        }
+    });
+}
+
+#[test]
+fn each_key_is_called_by_its_kind() {
+    run(async {
+        let setup = Setup::default().source("shop", json!({ "scheme": "shopify", "key": "body.id" }));
+        let server =
+            Server::with(Host::Local, &setup.simulated("crm", json!({})).everything_to(&["crm"])).await;
+        let event = server.sender("shop").await.event("order-1", "orders/paid").accept().await;
+        let delivery = server.delivery_id(event, "crm").await;
+        assert_has(&cli(&server, &format!("deliveries show {delivery}")).await.success(), "Idempotency key");
+        assert_has(&cli(&server, &format!("events show {event}")).await.success(), "Order key");
+        assert_has(&cli(&server, "sources show shop").await.success(), "Order key");
+    });
+}
