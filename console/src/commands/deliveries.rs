@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use switchboard_shared::{
-    DeliveryId, Timestamp,
+    DeliveryId, EventId, IdempotencyKey, Timestamp,
     api::{CancelDelivery, GetDelivery, ListDeliveries, ResendDelivery},
     model::{DeliveryDetail, DeliveryFilter, Task},
 };
@@ -10,9 +10,10 @@ use switchboard_shared::{
 use super::{
     filters::{DeliveryFlags, Sorting},
     jobs::{self, Bulk},
-    session::{Paging, Session},
+    session::{Paging, Session, require_every_hub},
 };
 use crate::{
+    exit::Exit,
     output::{self, Table},
     text,
 };
@@ -36,7 +37,11 @@ pub enum Command {
     Count(DeliveryFlags),
     /// Show a delivery with every try
     #[command(after_help = "Examples:\n  switchboard deliveries show dl_75e2a1c40000_1")]
-    Show { id: DeliveryId },
+    Show {
+        /// Its id, or the webhook-id that its destination saw
+        #[arg(value_parser = parse_sought)]
+        id: Sought,
+    },
     /// Give deliveries a fresh set of tries, under the same keys
     ///
     /// With a filter it counts first, asks, and then runs on the server. A filter without --status takes the
@@ -47,6 +52,7 @@ pub enum Command {
   switchboard deliveries resend --destination erp --since 12h")]
     #[command(override_usage = "switchboard deliveries resend <ID>... [--again]
        switchboard deliveries resend <FILTER, such as --status failed> [--yes]")]
+    #[command(alias = "retry")]
     Resend {
         /// Also resend the named ones that were delivered
         #[arg(long, conflicts_with = "filter")]
@@ -76,6 +82,38 @@ pub struct Chosen {
     filter: DeliveryFlags,
 }
 
+#[derive(Clone, Copy)]
+pub enum Sought {
+    Id(DeliveryId),
+    Key(IdempotencyKey),
+}
+
+fn parse_sought(typed: &str) -> Result<Sought, String> {
+    if let Ok(event) = typed.parse::<EventId>() {
+        return Err(format!("that is an event. `switchboard events show {event}` lists its deliveries"));
+    }
+    let by_id = |_| typed.parse().map(Sought::Id).map_err(|error| error.to_string());
+    typed.trim().parse().map(Sought::Key).or_else(by_id)
+}
+
+async fn find(session: &Session, sought: Sought) -> Result<DeliveryId> {
+    let key = match sought {
+        Sought::Id(id) => return Ok(id),
+        Sought::Key(key) => key,
+    };
+    let filter = DeliveryFilter { text: Some(key.to_string()), ..Default::default() };
+    let mut request = ListDeliveries { filter, ..Default::default() };
+    loop {
+        let page = session.client.call(&request).await?;
+        if let Some(delivery) = page.items.iter().find(|delivery| delivery.key == key) {
+            return Ok(delivery.id);
+        }
+        require_every_hub(page.unreachable_hubs)?;
+        let missing = || Exit::NotFound.because(format!("No delivery has the idempotency key {key}."));
+        request.cursor = Some(page.next.ok_or_else(missing)?);
+    }
+}
+
 impl Command {
     pub async fn run(self, session: &Session) -> Result<()> {
         match self {
@@ -90,7 +128,7 @@ impl Command {
                 Ok(())
             }
             Self::Show { id } => {
-                let detail = session.client.call(&GetDelivery { id }).await?;
+                let detail = session.client.call(&GetDelivery { id: find(session, id).await? }).await?;
                 let now = session.overview().await?.now;
                 session.format.show(&detail, |detail| show(session, detail, now));
                 Ok(())

@@ -205,12 +205,16 @@ async fn test(session: &Session, name: Name) -> Result<()> {
     Ok(())
 }
 
-/// Also returns once the delivery is held, since that can last for days.
+/// Also returns once the delivery is held, since that can last for days. A rate gets a moment.
 async fn after_its_first_try(client: &Client, mut delivery: Delivery) -> Result<Delivery> {
     let (began, mut poll) = (Instant::now(), PollChanges::default());
-    while delivery.last_try.is_none()
-        && matches!(delivery.wait, Some(Wait::InFlight { .. } | Wait::Queued { .. }))
-    {
+    let goes_soon = |wait: &Wait| match wait {
+        Wait::InFlight { .. } | Wait::Queued { .. } => true,
+        Wait::Rate => began.elapsed() < Duration::from_secs(5),
+        _ => false,
+    };
+    while delivery.last_try.is_none() && delivery.wait.as_ref().is_some_and(goes_soon) {
+        poll.wait_seconds = (delivery.wait == Some(Wait::Rate)).then_some(1);
         if poll.cursor.is_some() {
             // A busy server answers every poll at once, so they thin out as the try goes on.
             sleep((began.elapsed() / 8).min(Duration::from_millis(500))).await;

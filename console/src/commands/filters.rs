@@ -52,13 +52,13 @@ pub struct DeliveryFlags {
     #[arg(long, group = "filter", value_parser = one_of::<DeliveryStatus>())]
     status: Option<DeliveryStatus>,
     /// Only deliveries to this destination
-    #[arg(long, value_name = "NAME", group = "filter")]
+    #[arg(long, alias = "to", value_name = "NAME", group = "filter")]
     destination: Option<Name>,
     #[command(flatten)]
     kind: Kind,
     #[command(flatten)]
     window: Window,
-    /// Only those with this text in the destination, source, type or sender's id
+    /// Only those with this text in the destination, source, type or sender's id, or with this webhook-id
     #[arg(long, group = "filter", value_parser = not_blank)]
     text: Option<String>,
 }

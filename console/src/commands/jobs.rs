@@ -138,6 +138,12 @@ async fn follow(session: &Session, job: Job) -> Result<()> {
     if job.state == JobState::Stopped {
         return Err(Exit::Failed.because("The job was stopped before it was through."));
     }
+    if matches!(job.task, Task::Resend { .. }) && job.changed < job.seen {
+        output::remark(
+            "The others are on their way already, have no body or address, or still fail in their route. \
+             `switchboard deliveries resend ID` says which.",
+        );
+    }
     if matches!(job.task, Task::Replay { to: None, .. }) && job.changed == 0 {
         output::remark(
             "The routes name no destination that lacks these events. `--to NAME` sends them to one anyway.",

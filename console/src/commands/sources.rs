@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     client::hook_address,
-    output::{self, Table},
+    output::{self, Consent, Table},
     sender, text,
 };
 
@@ -46,7 +46,11 @@ pub enum Command {
     },
     /// Stop accepting a source's previous secret
     #[command(after_help = "Examples:\n  switchboard sources retire code")]
-    Retire { name: Name },
+    Retire {
+        name: Name,
+        #[command(flatten)]
+        consent: Consent,
+    },
 }
 
 impl Command {
@@ -64,10 +68,23 @@ impl Command {
                 which.print(session, &session.client.call(&RevealSource { name }).await?)?
             }
             Self::Rotate { name, new } => rotate(session, name, new).await?,
-            Self::Retire { name } => session.act(&RetireSourceSecret { name }).await?,
+            Self::Retire { name, consent } => retire(session, name, consent).await?,
         }
         Ok(())
     }
+}
+
+async fn retire(session: &Session, name: Name, consent: Consent) -> Result<()> {
+    let overview = session.overview().await?;
+    let source = source_in(&overview, &name)?;
+    if source.previous_secret_matched_at > source.secret_matched_at {
+        let when = text::ago(source.previous_secret_matched_at, overview.now);
+        output::remark(format_args!(
+            "The latest event of {name}, {when}, was still signed with the previous secret."
+        ));
+        consent.to("retire it")?;
+    }
+    session.act(&RetireSourceSecret { name }).await
 }
 
 async fn rotate(session: &Session, name: Name, new: NewSecret) -> Result<()> {
@@ -83,7 +100,7 @@ async fn rotate(session: &Session, name: Name, new: NewSecret) -> Result<()> {
         );
     }
     output::remark(format_args!(
-        "The old secret also passes until `switchboard sources retire {name}`. \
+        "The previous secret also passes until `switchboard sources retire {name}`. \
          `switchboard sources show {name}` says when each last matched."
     ));
     if source.recheckable > 0 {

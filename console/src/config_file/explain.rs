@@ -30,6 +30,10 @@ pub fn syntax(message: &str, file: &str, offset: usize) -> String {
 
 /// For TOML that is not a config.
 pub fn meaning(message: &str) -> String {
+    if ["retention", "storage_limit"].iter().any(|key| message.starts_with(&format!("unknown field `{key}`")))
+    {
+        return "this key belongs to no table. Move it above the first one.".to_owned();
+    }
     unknown(message, "unknown field `", "there is no such key", "The keys here are")
         .or_else(|| unknown(message, "unknown variant `", "there is no such choice", "The choices are"))
         .or_else(|| wrong_kind(message))

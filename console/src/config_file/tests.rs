@@ -127,6 +127,7 @@ fn each_mistake_gets_its_line_cause_and_fix() {
             "[sources.b]\nscheme = 'GitHub'",
             "f.toml:4: sources.b.scheme: there is no such choice. Did you mean `github`?",
         ),
+        ("retention = '7d'", "sources.shop.retention: this key belongs to no table. Move it"),
         ("[sources.b]", "f.toml:3: sources.b: `scheme` is missing"),
         ("[sources.shop]", "f.toml:3: duplicate key"),
         ("[routes]\nsource = 'shop'", "Start each route with [[routes]]"),

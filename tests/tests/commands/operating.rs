@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use rand::{Rng, SeedableRng, rngs::StdRng};
 use serde_json::json;
-use switchboard_shared::model::Mode;
+use switchboard_shared::{model::Mode, signature::Scheme};
 use switchboard_tests::*;
 
 use crate::{assert_fails, assert_has, cli, objects};
@@ -30,6 +30,12 @@ async fn an_outage_is_seen_and_mended(host: Host) {
     assert_eq!(failed.len(), 12);
     let [first, second] = [0, 1].map(|position| failed[position]["id"].as_str().unwrap());
     assert_has(&cli(&server, &format!("deliveries show {first}")).await.success(), "503");
+    let key = failed[11]["key"].as_str().unwrap();
+    assert_has(
+        &cli(&server, &format!("deliveries show {key}")).await.success(),
+        failed[11]["id"].as_str().unwrap(),
+    );
+    assert_fails(cli(&server, "deliveries show msg_1").await, 5, "No delivery");
     server.set_mode("erp", Mode::Healthy).await;
     assert_fails(cli(&server, "status --check").await, 1, "resend --status failed --destination erp");
     assert_fails(cli(&server, &format!("deliveries resend dl_1_1 {first}")).await, 5, "dl_1_1");
@@ -55,7 +61,8 @@ async fn an_outage_is_seen_and_mended(host: Host) {
 
 async fn a_test_waits_for_a_slow_answer_in_a_held_poll(host: Host) {
     let receiver = Receiver::answering(Reply::ok().after(Duration::from_millis(1500))).await;
-    let server = Server::with(host, &Setup::erp(&receiver, json!({ "timeout": "30s" }))).await;
+    let server =
+        Server::with(host, &Setup::erp(&receiver, json!({ "timeout": "30s", "rate": "50/s" }))).await;
     let link = Link::to(server.url().trim_start_matches("http://").parse().unwrap(), Duration::ZERO).await;
     assert_has(
         &cli(&server, &format!("destinations test erp --url {}", link.url())).await.success(),
@@ -101,7 +108,9 @@ async fn a_wrong_secret_is_corrected(host: Host) {
     assert!(!rotated.success().contains(new));
     assert_eq!(cli(&server, "sources secret code --previous").await.success(), old);
     assert_has(&cli(&server, "refusals recheck --yes").await.success(), "1 admitted");
-    cli(&server, "sources retire code").await.success();
+    server.sender_with("code", Scheme::Github, old.trim()).event("push-2", "push").accept().await;
+    assert_fails(cli(&server, "sources retire code").await, 2, "still signed with the previous");
+    cli(&server, "sources retire code --yes").await.success();
     assert!(!server.source("code").await.has_previous_secret);
 }
 
