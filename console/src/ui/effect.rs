@@ -10,7 +10,7 @@ use switchboard_shared::{
 
 use super::{
     message::{Answer, Message},
-    samples::Sending,
+    state::Sending,
 };
 use crate::client::{self, ClientError};
 

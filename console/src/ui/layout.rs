@@ -140,7 +140,9 @@ pub fn reader(state: &State) -> (Option<Rect>, Rect) {
     let body = frame(state).body;
     let lines = match state.topic() {
         Some(Topic::Delivery(_)) => 3,
-        Some(Topic::Event(id)) => 1 + state.event.get(id).map_or(1, |detail| detail.deliveries.len().max(1)),
+        Some(Topic::Event(id)) => {
+            1 + state.details.event.get(id).map_or(1, |detail| detail.deliveries.len().max(1))
+        }
         _ => return (None, body),
     };
     let [summary, document] = stacked(body, [boxed(lines, body.height / 2), Fill(1)]);

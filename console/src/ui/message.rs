@@ -38,7 +38,7 @@ pub enum Message {
 /// Something that a panel was missing.
 pub enum Loaded {
     Deliveries(Load, Answer<Page<Delivery>>),
-    Latest(Load, Answer<Page<Delivery>>),
+    LatestDeliveries(Load, Answer<Page<Delivery>>),
     Events(Load, Answer<Page<Event>>),
     LatestEvents(Load, Answer<Page<Event>>),
     Ledger(Load, Answer<Page<LedgerEntry>>),

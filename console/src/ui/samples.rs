@@ -3,7 +3,7 @@
 use futures_util::{StreamExt, TryStreamExt, future::try_join_all, stream};
 use switchboard_shared::{Name, model::Done};
 
-use super::message::Answer;
+use super::{message::Answer, state::Sending};
 use crate::{
     client::{Client, ClientError},
     sender::{Receipt, Sender, Signature},
@@ -12,15 +12,6 @@ use crate::{
 
 const BURST: usize = 200;
 const BURST_AT_ONCE: usize = 8;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Sending {
-    Sample,
-    Repeat,
-    Forged,
-    Old,
-    Burst,
-}
 
 /// Sends as the first of `sources`, or a burst as all of them, and says what the server made of it.
 pub async fn send(client: &Client, sending: Sending, sources: &[Name]) -> Answer<Done> {

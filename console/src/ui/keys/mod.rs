@@ -3,66 +3,10 @@
 mod table;
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
-use switchboard_shared::model::{DeliveryStatus, DestinationStatus, Mode, Target};
+use switchboard_shared::model::{DeliveryStatus, DestinationStatus, Target};
 pub use table::{BINDINGS, Binding};
 
-use super::{
-    samples::Sending,
-    state::{Dialog, Focus, Motion, Screen, State, Topic},
-};
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Action {
-    Accept,
-    Dismiss,
-    Move(Motion),
-    Sideways {
-        right: bool,
-    },
-    Show(Screen),
-    Turn {
-        forward: bool,
-    },
-    Open,
-    OpenEvent,
-    OpenDestination,
-    Back,
-    Help,
-    Filter,
-    /// Switches a status term of the filter on or off.
-    Only(&'static str),
-    Mark,
-    Fold,
-    Outline,
-    Search,
-    Find {
-        forward: bool,
-    },
-    Copy,
-    Resend,
-    ResendAll,
-    Cancel,
-    CancelAll,
-    Replay,
-    ReplayAll,
-    Erase,
-    Recheck,
-    StopJob,
-    Switch(Mode),
-    Pause,
-    Resume,
-    Test,
-    EditAddress,
-    AddDestination,
-    ShowSecret,
-    CopySecret,
-    Rotate,
-    Retire,
-    Send(Sending),
-    Reconnect,
-    Suspend,
-    Quit,
-}
+use super::state::{Action, Dialog, Focus, Screen, Sending, State, Topic};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Place {
@@ -96,7 +40,7 @@ pub fn active(state: &State) -> impl Iterator<Item = &'static Binding> + use<> {
         None if state.tour.is_some() => vec![page(state), Place::Browsing, Place::Demo],
         None => vec![page(state), Place::Browsing],
         Some(Dialog::Help) => vec![Place::InHelp],
-        Some(Dialog::Confirm { .. } | Dialog::CancelMarked | Dialog::Bulk(_)) => vec![Place::Confirming],
+        Some(Dialog::Confirm { .. } | Dialog::Bulk(_)) => vec![Place::Confirming],
         Some(Dialog::Replay(_)) => vec![Place::Choosing],
         Some(Dialog::Prompt(_)) => vec![Place::Typing],
     };
@@ -105,7 +49,7 @@ pub fn active(state: &State) -> impl Iterator<Item = &'static Binding> + use<> {
 }
 
 /// What a key does here, or why it does nothing. `None` if it is not bound.
-pub fn dispatch(state: &State, key: KeyEvent) -> Option<Result<Action, &'static str>> {
+pub fn dispatch(state: &State, key: KeyEvent) -> Option<Result<Action, Obstacle>> {
     let name = name(key)?;
     let bound = active(state).filter(|binding| binding.keys.split(' ').any(|key| key == name));
     bound
@@ -147,8 +91,26 @@ fn name(key: KeyEvent) -> Option<String> {
     Some(name.to_owned())
 }
 
+#[derive(Debug, Clone, Copy)]
+pub enum Obstacle {
+    Because(&'static str),
+    /// There is nothing to go back from, which needs no saying.
+    AtTheTop,
+}
+
 /// Why an action does not apply now, if it does not. The footer leaves such actions out.
-pub fn obstacle(state: &State, action: Action) -> Option<&'static str> {
+pub fn obstacle(state: &State, action: Action) -> Option<Obstacle> {
+    let is_at_the_top = || {
+        state.topic().is_none()
+            && state.focus == Focus::Main
+            && state.marks() == 0
+            && state.filter_text().is_empty()
+    };
+    let silent = (action == Action::Back && is_at_the_top()).then_some(Obstacle::AtTheTop);
+    objection(state, action).map(Obstacle::Because).or(silent)
+}
+
+fn objection(state: &State, action: Action) -> Option<&'static str> {
     use Action::*;
     let unless = |applies: bool, why| (!applies).then_some(why);
     let destination = |applies: fn(&DestinationStatus) -> bool, why| match state.selected_destination() {
@@ -174,7 +136,7 @@ pub fn obstacle(state: &State, action: Action) -> Option<&'static str> {
             "Only a waiting or failed delivery can be cancelled.",
         ),
         (CancelAll, _) => unless(
-            !state.delivery_query.filter.status.is_some_and(DeliveryStatus::is_finished),
+            !state.deliveries.query.filter.status.is_some_and(DeliveryStatus::is_finished),
             "Only waiting and failed deliveries can be cancelled.",
         ),
         (Erase, _) if state.marks() > 0 => {
@@ -230,9 +192,6 @@ pub fn obstacle(state: &State, action: Action) -> Option<&'static str> {
             state.readers.last().is_some_and(|(_, at)| !at.search.is_empty()),
             "Press `/` to search first.",
         ),
-        (Back, Place::On(_)) => {
-            unless(state.focus == Focus::Side || state.marks() > 0 || !state.filter_text().is_empty(), "")
-        }
         _ => None,
     }
 }

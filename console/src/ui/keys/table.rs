@@ -2,13 +2,10 @@
 
 use switchboard_shared::model::Mode;
 
-use super::{
+use super::Place::{self, *};
+use crate::ui::state::{
     Action::{self, *},
-    Place::{self, *},
-};
-use crate::ui::{
-    samples::Sending,
-    state::{Motion, Screen},
+    Motion, Screen, Sending,
 };
 
 pub struct Binding {

@@ -2,11 +2,10 @@
 
 use switchboard_shared::model::Mode;
 
-use super::{Node, Screen, State};
+use super::{Action, Node, Screen, State};
 use crate::{
     concern::{Concern, DestinationTrouble, SourceTrouble, Trouble, concerns},
     text::title,
-    ui::keys::Action,
 };
 
 pub struct ConcernRow {

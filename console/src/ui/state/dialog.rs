@@ -1,20 +1,30 @@
 //! Questions that take the keys until they are answered.
 
 use switchboard_shared::{
-    EventId, Name,
+    DeliveryId, EventId, Name,
     model::{DeliveryFilter, EventFilter, Task},
 };
 use tui_input::Input;
 
-use crate::ui::effect::Effect;
+use super::Sending;
 
 pub enum Dialog {
     Help,
-    Confirm { title: String, text: String, then: Effect },
-    CancelMarked,
+    Confirm { title: String, text: String, then: Deed },
     Bulk(Bulk),
     Replay(Replay),
     Prompt(Prompt),
+}
+
+/// What a yes sets off. It names its object, which the selection may have left by then.
+pub enum Deed {
+    SendAgain(DeliveryId),
+    Cancel(DeliveryId),
+    CancelMarked,
+    Erase(EventId),
+    RetireSourceSecret(Name),
+    RotateDestinationSecret(Name),
+    Send(Sending, Vec<Name>),
 }
 
 /// A job, waiting for its count and then for a yes.
@@ -28,12 +38,15 @@ pub struct Bulk {
 
 /// The choice of where to replay to.
 pub struct Replay {
-    /// With no events, it is all that match `filter`.
-    pub events: Vec<EventId>,
-    pub filter: EventFilter,
+    pub what: Replayed,
     /// `None` stands for today's routes.
     pub choices: Vec<Option<Name>>,
     pub chosen: usize,
+}
+
+pub enum Replayed {
+    These(Vec<EventId>),
+    AllThatMatch(EventFilter),
 }
 
 pub struct Prompt {

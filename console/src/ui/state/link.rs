@@ -18,6 +18,14 @@ pub enum Link {
     },
 }
 
+#[derive(Debug, Default)]
+pub struct Poll {
+    /// The number of the one that is awaited.
+    pub ticket: u64,
+    /// Where it goes on from.
+    pub cursor: Option<String>,
+}
+
 /// The server's time, carried forward on a clock that only counts, so a wrong local date does not matter.
 #[derive(Debug, Default)]
 pub struct Clock {

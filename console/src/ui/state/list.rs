@@ -44,6 +44,19 @@ pub enum Reach {
     FirstPage,
 }
 
+/// One page is on its way at a time.
+#[derive(Debug)]
+enum Fetch<T> {
+    Idle,
+    Awaited {
+        load: Load,
+        /// Changes that came meanwhile, which the page may predate.
+        overtaking: BTreeMap<Cursor, T>,
+    },
+    /// Nothing is asked for until the server has answered a poll again.
+    Failed(String),
+}
+
 #[derive(Debug)]
 pub struct List<T> {
     /// Those past `older` are from before a gap, and stay in view until pages have covered them again.
@@ -54,16 +67,15 @@ pub struct List<T> {
     /// Where the list goes on past each edge of the window, if it does.
     newer: Option<Cursor>,
     older: Option<Cursor>,
+    /// The oldest new row that only the server can match against the filter.
     expected: Option<Cursor>,
     reach: Reach,
-    stale: bool,
-    loading: Option<Load>,
+    fetch: Fetch<T>,
     tickets: u64,
-    /// Changes that came while a page was on its way, which may predate them.
-    overtaking: BTreeMap<Cursor, T>,
     /// Whether the rows belong to the present filter and end of the list.
     loaded: bool,
-    pub error: Option<String>,
+    /// Whether they have to be loaded again.
+    stale: bool,
 }
 
 impl<T> Default for List<T> {
@@ -77,11 +89,9 @@ impl<T> Default for List<T> {
             expected: None,
             reach: Reach::Downwards,
             stale: true,
-            loading: None,
+            fetch: Fetch::Idle,
             tickets: 0,
-            overtaking: BTreeMap::new(),
             loaded: false,
-            error: None,
         }
     }
 }
@@ -93,6 +103,27 @@ impl<T: Listed + Clone> List<T> {
 
     pub fn rows(&self) -> &[T] {
         &self.rows
+    }
+
+    pub fn error(&self) -> Option<&str> {
+        match &self.fetch {
+            Fetch::Failed(error) => Some(error),
+            Fetch::Idle | Fetch::Awaited { .. } => None,
+        }
+    }
+
+    fn awaited(&self) -> Option<Load> {
+        match self.fetch {
+            Fetch::Awaited { load, .. } => Some(load),
+            Fetch::Idle | Fetch::Failed(_) => None,
+        }
+    }
+
+    /// Gives up on the awaited page, so that its answer is ignored.
+    fn abandon_if(&mut self, unwanted: impl FnOnce(Load) -> bool) {
+        if self.awaited().is_some_and(unwanted) {
+            self.fetch = Fetch::Idle;
+        }
     }
 
     pub fn follows(&self) -> bool {
@@ -160,17 +191,18 @@ impl<T: Listed + Clone> List<T> {
         let up_from_the_top = motion.is_upward() && self.index() == 0 && !self.has_newer();
         if motion == Motion::First || up_from_the_top {
             self.anchor = Anchor::Newest;
-            if self.has_newer() || self.loading.is_some() {
+            if self.has_newer() || self.awaited().is_some() {
                 self.reload();
             }
         } else if motion == Motion::Last && self.reach == Reach::BothWays && self.has_older() {
             self.anchor = Anchor::Oldest;
             self.reload();
-        } else if let Some(row) = self.rows.get(target) {
+        } else if let Some(cursor) = self.rows.get(target).map(Listed::cursor) {
             if self.anchor == Anchor::Oldest {
-                (self.loading, self.loaded) = (None, true);
+                self.abandon_if(|_| true);
+                self.loaded = true;
             }
-            self.anchor = Anchor::Row(row.cursor());
+            self.anchor = Anchor::Row(cursor);
         }
     }
 
@@ -186,15 +218,16 @@ impl<T: Listed + Clone> List<T> {
     }
 
     fn reload(&mut self) {
-        self.loading = None;
-        self.error = None;
+        self.fetch = Fetch::Idle;
         self.loaded = false;
         self.stale = true;
     }
 
     /// The server has answered a poll, so a load that failed is worth another try.
     pub fn recover(&mut self, outdated: bool) {
-        self.error = None;
+        if self.error().is_some() {
+            self.fetch = Fetch::Idle;
+        }
         self.stale |= outdated;
     }
 
@@ -205,9 +238,9 @@ impl<T: Listed + Clone> List<T> {
         }
     }
 
-    /// The page to ask for now, if any. One is on its way at a time.
+    /// The page to ask for now, if any.
     pub fn next_load(&mut self) -> Option<Load> {
-        if self.loading.is_some() || self.error.is_some() {
+        if !matches!(self.fetch, Fetch::Idle) {
             return None;
         }
         self.newer = self.newer.or(self.expected.take().map(just_below));
@@ -222,26 +255,27 @@ impl<T: Listed + Clone> List<T> {
             // A list that only starts at its top stays as it is for a reader who is far down.
             _ if self.stale && index < PAGE / 2 => (Order::Newest, None, true),
             _ if self.has_newer() && index < MARGIN => (Order::Oldest, self.newer, false),
-
             _ => return None,
         };
         self.stale &= !replaces;
         self.tickets += 1;
-        self.overtaking.clear();
-        self.loading = Some(Load { ticket: self.tickets, order, cursor, replaces });
-        self.loading
+        let load = Load { ticket: self.tickets, order, cursor, replaces };
+        self.fetch = Fetch::Awaited { load, overtaking: BTreeMap::new() };
+        Some(load)
     }
 
     /// Takes the answer to a load. `matches` says whether a changed row belongs, where that can be told here.
     pub fn fill(&mut self, load: Load, page: Result<Page<T>, String>, matches: impl Fn(&T) -> Option<bool>) {
-        if self.loading.take_if(|awaited| *awaited == load).is_none() {
-            return;
-        }
+        let overtaking = match &mut self.fetch {
+            Fetch::Awaited { load: awaited, overtaking } if *awaited == load => std::mem::take(overtaking),
+            _ => return,
+        };
+        self.fetch = Fetch::Idle;
         let page = match page {
             Ok(page) => page,
             Err(error) => {
                 self.stale |= load.replaces;
-                self.error = Some(error);
+                self.fetch = Fetch::Failed(error);
                 return;
             }
         };
@@ -269,7 +303,6 @@ impl<T: Listed + Clone> List<T> {
         if !self.needs_older() {
             self.rows.truncate(self.fresh_rows());
         }
-        let overtaking = std::mem::take(&mut self.overtaking);
         self.patch(overtaking.into_values(), matches);
     }
 
@@ -277,8 +310,8 @@ impl<T: Listed + Clone> List<T> {
     pub fn patch(&mut self, changed: impl IntoIterator<Item = T>, matches: impl Fn(&T) -> Option<bool>) {
         for row in changed {
             let cursor = row.cursor();
-            if self.loading.is_some() {
-                self.overtaking.insert(cursor, row.clone());
+            if let Fetch::Awaited { overtaking, .. } = &mut self.fetch {
+                overtaking.insert(cursor, row.clone());
             }
             let inside =
                 self.newer.is_none_or(|edge| cursor <= edge) && self.older.is_none_or(|edge| cursor >= edge);
@@ -286,8 +319,10 @@ impl<T: Listed + Clone> List<T> {
                 self.put(row);
             }
         }
-        if self.overtaking.len() > MOST_ROWS {
-            self.overtaking.clear();
+        if let Fetch::Awaited { overtaking, .. } = &mut self.fetch
+            && overtaking.len() > MOST_ROWS
+        {
+            overtaking.clear();
             self.stale = true;
         }
         let anchor = self.anchor;
@@ -311,12 +346,12 @@ impl<T: Listed + Clone> List<T> {
         if first + MOST_ROWS < self.rows.len() {
             self.rows.truncate(first + MOST_ROWS);
             self.older = self.older.max(self.rows.last().map(Listed::cursor));
-            self.loading.take_if(|load| !load.replaces && load.order == Order::Newest);
+            self.abandon_if(|load| !load.replaces && load.order == Order::Newest);
         }
         if first > 0 {
             self.rows.drain(..first);
             self.newer = self.rows.first().map(Listed::cursor);
-            self.loading.take_if(|load| !load.replaces && load.order == Order::Oldest);
+            self.abandon_if(|load| !load.replaces && load.order == Order::Oldest);
         }
     }
 }

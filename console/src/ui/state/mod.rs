@@ -1,13 +1,16 @@
 //! All that the console knows.
 
+mod action;
 mod concerns;
 mod dialog;
 pub mod document;
 mod fetched;
 mod link;
 mod list;
+mod listing;
 mod motion;
 pub mod pages;
+mod pulses;
 pub mod query;
 mod reader;
 mod selection;
@@ -15,23 +18,22 @@ mod tour;
 
 use std::collections::BTreeSet;
 
+pub use action::{Action, Sending};
 pub use concerns::ConcernRow;
-pub use dialog::{Bulk, Dialog, Field, Prompt, Replay};
+pub use dialog::{Bulk, Deed, Dialog, Field, Prompt, Replay, Replayed};
 pub use document::Document;
 use fetched::Fetched;
-pub use link::{Clock, Link};
+pub use link::{Clock, Link, Poll};
 pub use list::{List, Load, PAGE, Reach};
+pub use listing::{Filtered, Scoped};
 pub use motion::Motion;
-use query::Query;
+pub use pulses::{Pulse, Pulses};
 use ratatui::layout::Size;
 pub use reader::{Position, Topic};
-pub use selection::{Node, Spot};
+pub use selection::{Node, Picked, Spot};
 use switchboard_shared::{
-    DeliveryId, EventId, JobId, Name, RefusalId, Timestamp,
-    model::{
-        Action, Delivery, DeliveryDetail, DeliveryFilter, Event, EventDetail, EventFilter, LedgerEntry,
-        Overview, Refusal, Revealed,
-    },
+    DeliveryId, EventId, JobId, RefusalId, Timestamp,
+    model::{self, Delivery, DeliveryDetail, Event, EventDetail, LedgerEntry, Overview, Refusal, Revealed},
 };
 pub use tour::Tour;
 
@@ -80,16 +82,21 @@ pub struct Batch {
     pub error: Option<String>,
 }
 
-/// A new delivery, on its way across the overview.
-#[derive(Debug)]
-pub struct Pulse {
-    pub source: Name,
-    pub destination: Name,
-    pub since: Timestamp,
+#[derive(Debug, Default)]
+pub struct Jobs {
+    /// Those whose end is still to be announced.
+    pub watched: BTreeSet<JobId>,
+    /// The number of the count that is awaited.
+    pub count_ticket: u64,
 }
 
-impl Pulse {
-    pub const LENGTH: std::time::Duration = std::time::Duration::from_millis(900);
+/// What was fetched about the selected or opened row.
+#[derive(Default)]
+pub struct Details {
+    pub delivery: Fetched<DeliveryId, Box<(DeliveryDetail, Document)>>,
+    pub event: Fetched<EventId, EventDetail>,
+    pub body: Fetched<EventId, Document>,
+    pub refusal: Fetched<RefusalId, Document>,
 }
 
 #[derive(Default)]
@@ -98,9 +105,7 @@ pub struct State {
     pub size: Size,
     pub clock: Clock,
     pub link: Link,
-    /// The number of the poll that is awaited, and where it goes on from.
-    pub poll: u64,
-    pub cursor: Option<String>,
+    pub poll: Poll,
     pub overview: Option<Overview>,
     /// Whether the server has turned an action down because of the token.
     pub read_only: bool,
@@ -113,40 +118,22 @@ pub struct State {
     pub notice: Option<Notice>,
     pub tour: Option<Tour>,
 
-    pub spot: Option<Spot>,
-    pub destination: Option<Name>,
-    pub source: Option<Name>,
+    pub picked: Picked,
     pub revealed: Option<(Node, Revealed)>,
-    pub pulses: Vec<Pulse>,
-    /// The newest delivery that has had its pulse.
-    pub pulsed: Option<DeliveryId>,
+    pub pulses: Pulses,
 
-    pub deliveries: List<Delivery>,
-    pub delivery_query: Query<DeliveryFilter>,
-    pub marked_deliveries: BTreeSet<DeliveryId>,
-    pub events: List<Event>,
-    pub event_query: Query<EventFilter>,
-    pub marked_events: BTreeSet<EventId>,
+    pub deliveries: Filtered<Delivery>,
+    pub events: Filtered<Event>,
     /// What a tall terminal shows under the overview, a destination or a source.
-    pub latest: List<Delivery>,
-    pub latest_to: Option<Name>,
-    pub latest_events: List<Event>,
-    pub latest_from: Option<Name>,
-    pub ledger: List<LedgerEntry>,
-    pub ledger_of: Option<Name>,
+    pub latest_deliveries: Scoped<Delivery>,
+    pub latest_events: Scoped<Event>,
+    pub ledger: Scoped<LedgerEntry>,
     pub refusals: List<Refusal>,
-    pub actions: List<Action>,
+    pub actions: List<model::Action>,
+    pub details: Details,
 
-    pub delivery: Fetched<DeliveryId, Box<(DeliveryDetail, Document)>>,
-    pub event: Fetched<EventId, EventDetail>,
-    pub body: Fetched<EventId, Document>,
-    pub refusal: Fetched<RefusalId, Document>,
-
-    /// Jobs whose end is still to be announced.
-    pub jobs: BTreeSet<JobId>,
+    pub jobs: Jobs,
     pub batch: Batch,
-    /// The number of the count that is awaited.
-    pub count: u64,
 }
 
 impl State {
@@ -154,10 +141,8 @@ impl State {
         Self {
             url: url.to_owned(),
             tour: demo.then(Tour::default),
-            deliveries: List::new(Reach::BothWays),
-            events: List::new(Reach::BothWays),
-            latest: List::new(Reach::FirstPage),
-            latest_events: List::new(Reach::FirstPage),
+            latest_deliveries: Scoped::new(Reach::FirstPage),
+            latest_events: Scoped::new(Reach::FirstPage),
             ..Self::default()
         }
     }
@@ -181,9 +166,9 @@ impl State {
 
     pub fn document(&self, topic: Topic) -> Option<&Document> {
         match topic {
-            Topic::Delivery(id) => self.delivery.get(id).map(|opened| &opened.1),
-            Topic::Event(id) => self.body.get(id),
-            Topic::Refusal(id) => self.refusal.get(id),
+            Topic::Delivery(id) => self.details.delivery.get(id).map(|opened| &opened.1),
+            Topic::Event(id) => self.details.body.get(id),
+            Topic::Refusal(id) => self.details.refusal.get(id),
         }
     }
 }

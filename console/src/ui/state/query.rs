@@ -1,7 +1,7 @@
 //! What is typed after `/`: words to look for, and terms such as `to:crm`.
 
 use switchboard_shared::{
-    Name, ParseError, Timestamp,
+    ParseError, Timestamp,
     config::fits,
     model::{Delivery, DeliveryFilter, EventFilter},
 };
@@ -69,10 +69,6 @@ pub fn toggle_status(text: &str, term: &str) -> String {
     words.join(" ")
 }
 
-pub fn goes_to(destination: &Option<Name>, delivery: &Delivery) -> bool {
-    destination.as_ref().is_none_or(|name| *name == delivery.destination)
-}
-
 /// Whether the server would list a delivery that has just changed.
 pub fn matches(filter: &DeliveryFilter, delivery: &Delivery) -> bool {
     let has_text = |text: &String| {
@@ -83,7 +79,7 @@ pub fn matches(filter: &DeliveryFilter, delivery: &Delivery) -> bool {
     };
     let has_type = |pattern: &String| fits(pattern, &delivery.event_type);
     filter.status.is_none_or(|status| status == delivery.status)
-        && goes_to(&filter.destination, delivery)
+        && filter.destination.as_ref().is_none_or(|name| *name == delivery.destination)
         && filter.source.as_ref().is_none_or(|name| *name == delivery.source)
         && filter.since.is_none_or(|since| delivery.received_at >= since)
         && filter.until.is_none_or(|until| delivery.received_at < until)

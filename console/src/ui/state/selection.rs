@@ -21,6 +21,14 @@ pub enum Spot {
     Node(Node),
 }
 
+/// What the person last moved to, by name, so that it stays selected when the configuration changes.
+#[derive(Debug, Default)]
+pub struct Picked {
+    pub spot: Option<Spot>,
+    pub destination: Option<Name>,
+    pub source: Option<Name>,
+}
+
 impl Spot {
     pub fn node(self) -> Option<Node> {
         match self {
@@ -40,11 +48,17 @@ impl State {
     }
 
     pub fn source_index(&self) -> usize {
-        self.sources().iter().position(|source| Some(&source.name) == self.source.as_ref()).unwrap_or(0)
+        self.sources()
+            .iter()
+            .position(|source| Some(&source.name) == self.picked.source.as_ref())
+            .unwrap_or(0)
     }
 
     pub fn destination_index(&self) -> usize {
-        self.destinations().iter().position(|each| Some(&each.name) == self.destination.as_ref()).unwrap_or(0)
+        self.destinations()
+            .iter()
+            .position(|each| Some(&each.name) == self.picked.destination.as_ref())
+            .unwrap_or(0)
     }
 
     /// The overview's places, in the order that the selection goes through them.
@@ -58,13 +72,13 @@ impl State {
     /// The first concern until the person moves. A concern that is dealt with leaves its node selected.
     pub fn selected_spot(&self) -> Option<Spot> {
         let spots = self.spots();
-        let node = self.spot.clone().and_then(Spot::node).map(Spot::Node);
+        let node = self.picked.spot.clone().and_then(Spot::node).map(Spot::Node);
         let first_concern = spots.first().filter(|spot| matches!(spot, Spot::Concern(_))).cloned();
         let destination = self
             .destinations()
             .get(self.destination_index())
             .map(|each| Spot::Node(Node::Destination(each.name.clone())));
-        let choices = [self.spot.clone(), node, first_concern, destination, spots.first().cloned()];
+        let choices = [self.picked.spot.clone(), node, first_concern, destination, spots.first().cloned()];
         choices.into_iter().flatten().find(|spot| spots.contains(spot))
     }
 
@@ -94,8 +108,8 @@ impl State {
 
     pub fn selected_delivery(&self) -> Option<&Delivery> {
         match (self.topic(), self.screen) {
-            (Some(Topic::Delivery(id)), _) => self.delivery.get(id).map(|opened| &opened.0.delivery),
-            (None, Screen::Deliveries) => self.deliveries.selected(),
+            (Some(Topic::Delivery(id)), _) => self.details.delivery.get(id).map(|opened| &opened.0.delivery),
+            (None, Screen::Deliveries) => self.deliveries.list.selected(),
             _ => None,
         }
     }
@@ -103,7 +117,7 @@ impl State {
     pub fn selected_event(&self) -> Option<EventId> {
         match (self.topic(), self.screen) {
             (Some(Topic::Event(id)), _) => Some(id),
-            (None, Screen::Events) => self.events.selected().map(|event| event.id),
+            (None, Screen::Events) => self.events.list.selected().map(|event| event.id),
             _ => None,
         }
     }
@@ -111,8 +125,8 @@ impl State {
     /// The text of the filter on this screen's list.
     pub fn filter_text(&self) -> &str {
         match self.screen {
-            Screen::Deliveries => &self.delivery_query.text,
-            Screen::Events => &self.event_query.text,
+            Screen::Deliveries => &self.deliveries.query.text,
+            Screen::Events => &self.events.query.text,
             _ => "",
         }
     }
@@ -120,8 +134,8 @@ impl State {
     /// How many rows of the list in view are marked.
     pub fn marks(&self) -> usize {
         match (self.topic(), self.screen) {
-            (None, Screen::Deliveries) => self.marked_deliveries.len(),
-            (None, Screen::Events) => self.marked_events.len(),
+            (None, Screen::Deliveries) => self.deliveries.marked.len(),
+            (None, Screen::Events) => self.events.marked.len(),
             _ => 0,
         }
     }

@@ -2,8 +2,8 @@
 
 use switchboard_shared::model::{Mode, Overview};
 
-use super::{Screen, State};
-use crate::{text::title, ui::samples::Sending};
+use super::{Screen, Sending, State};
+use crate::text::title;
 
 #[derive(Debug, Default)]
 pub struct Tour {

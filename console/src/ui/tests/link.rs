@@ -106,7 +106,7 @@ fn keys_work_while_nothing_is_answered() {
     let mut console = Console::busy();
     console.press("2").slow = true;
     console.press("jjjjjjjjr").shows("Resending…");
-    assert_eq!(console.state.deliveries.index(), 8);
+    assert_eq!(console.state.deliveries.list.index(), 8);
     assert_eq!(console.unanswered.len(), 2, "one request for details, and the resend");
 }
 

@@ -13,11 +13,11 @@ fn age(delivery: &Delivery) -> u64 {
 }
 
 fn selected(console: &Console) -> u64 {
-    age(console.state.deliveries.selected().unwrap())
+    age(console.state.deliveries.list.selected().unwrap())
 }
 
 fn ages(console: &Console) -> Vec<u64> {
-    console.state.deliveries.rows().iter().map(age).collect()
+    console.state.deliveries.list.rows().iter().map(age).collect()
 }
 
 fn aged(age: u64, marks: &str) -> Vec<Delivery> {
@@ -113,7 +113,7 @@ fn a_change_is_not_undone_by_the_page_it_overtook() {
     console.answer_poll(|changes| changes.deliveries = [aged(0, "~"), aged(2, "+")].concat());
     console.answer_all();
     assert_eq!(ages(&console), [0, 1, 2, 3, 4, 5]);
-    assert_eq!(console.state.deliveries.rows()[2].status, DeliveryStatus::Delivered);
+    assert_eq!(console.state.deliveries.list.rows()[2].status, DeliveryStatus::Delivered);
 }
 
 #[test]
@@ -146,7 +146,7 @@ fn the_server_decides_which_new_events_match() {
     new[1].id.0 = new[0].id.0.next(fixture::NOW, Default::default());
     console.server.events.extend(new.clone());
     console.answer_poll(|changes| changes.events = new.into());
-    let sources: Vec<_> = console.state.events.rows().iter().map(|event| &*event.source).collect();
+    let sources: Vec<_> = console.state.events.list.rows().iter().map(|event| &*event.source).collect();
     assert_eq!(sources, ["forms", "forms"]);
 }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use switchboard_shared::{
     api::PollChanges,
-    model::{Changes, Delivery, Event, EventFilter, Listed, Overview, Target},
+    model::{Changes, Delivery, Event, Overview, Target},
 };
 
 use super::Step;
@@ -13,7 +13,7 @@ use crate::{
     ui::{
         effect::{Effect, Request},
         message::Message,
-        state::{Link, Pulse, Tone, query},
+        state::{Link, Tone},
     },
 };
 
@@ -23,7 +23,6 @@ const REST: Duration = Duration::from_millis(150);
 const REST_AFTER_GAP: Duration = Duration::from_millis(750);
 const FIRST_RETRY: Duration = Duration::from_millis(500);
 const LONGEST_RETRY: Duration = Duration::from_secs(8);
-const MOST_PULSES: usize = 24;
 
 impl Step<'_> {
     /// Asks without being held, and forgets any poll that is under way.
@@ -32,9 +31,9 @@ impl Step<'_> {
     }
 
     fn poll(&mut self, delay: Duration, wait_seconds: Option<u32>) {
-        self.state.poll += 1;
-        let number = self.state.poll;
-        let request = PollChanges { cursor: self.state.cursor.clone(), wait_seconds };
+        self.state.poll.ticket += 1;
+        let number = self.state.poll.ticket;
+        let request = PollChanges { cursor: self.state.poll.cursor.clone(), wait_seconds };
         let request = Request::json(&request, move |answer| Message::Changes(number, answer.map(Box::new)));
         self.effects.push(Request { delay, ..request }.into());
     }
@@ -46,7 +45,7 @@ impl Step<'_> {
             return self.effects.push(Effect::Fail(error));
         }
         if !may_pass {
-            self.state.cursor = None;
+            self.state.poll.cursor = None;
         }
         let timed_out = matches!(error, ClientError::Unreachable { timed_out: true, .. });
         let (since, failures) = match self.state.link {
@@ -67,7 +66,7 @@ impl Step<'_> {
         if was_lost && before.is_some() {
             self.say(Tone::Good, "Connected again, and caught up.");
         }
-        let moved = self.state.cursor.replace(cursor.clone()) != Some(cursor);
+        let moved = self.state.poll.cursor.replace(cursor.clone()) != Some(cursor);
         // A list that was loaded without a hub lacks that hub's rows.
         let gap = gap
             || before
@@ -75,8 +74,7 @@ impl Step<'_> {
                 .is_none_or(|old| old.server.unreachable_hubs != overview.server.unreachable_hubs);
         self.expire(before.as_ref().filter(|_| !gap), &overview, moved);
         self.patch_details(gap, &events, &deliveries);
-        self.patch_events(events);
-        self.patch_deliveries(deliveries);
+        self.patch_lists(&events, &deliveries);
         if let Some(tour) = &mut self.state.tour {
             tour.notice_modes(&overview);
         }
@@ -93,54 +91,35 @@ impl Step<'_> {
         };
         let ledger = |overview: &Overview| -> Option<(Target, u64)> {
             let shown =
-                overview.destinations.iter().find(|each| Some(&each.name) == state.ledger_of.as_ref());
+                overview.destinations.iter().find(|each| Some(&each.name) == state.ledger.scope.as_ref());
             shown.map(|destination| (destination.target.clone(), destination.tries))
         };
         let ledger_changed = before.is_none_or(|before| ledger(before) != ledger(after));
-        state.ledger.recover(ledger_changed);
+        state.ledger.list.recover(ledger_changed);
         state.refusals.recover(before.is_none_or(|before| refusals(before) != refusals(after)));
         state.actions.recover(before.is_none() || moved);
-        state.deliveries.recover(before.is_none());
-        state.latest.recover(before.is_none());
-        state.events.recover(before.is_none());
-        state.latest_events.recover(before.is_none());
+        state.deliveries.list.recover(before.is_none());
+        state.latest_deliveries.list.recover(before.is_none());
+        state.events.list.recover(before.is_none());
+        state.latest_events.list.recover(before.is_none());
     }
 
     fn patch_details(&mut self, gap: bool, events: &[Event], deliveries: &[Delivery]) {
         let state = &mut *self.state;
-        state.delivery.expire_if(|id| gap || deliveries.iter().any(|delivery| delivery.id == id));
-        state.event.expire_if(|id| {
+        state.details.delivery.expire_if(|id| gap || deliveries.iter().any(|delivery| delivery.id == id));
+        state.details.event.expire_if(|id| {
             gap || events.iter().any(|event| event.id == id) || deliveries.iter().any(|each| each.event == id)
         });
-        state.body.expire_if(|_| false);
-        state.refusal.expire_if(|_| gap);
+        state.details.body.expire_if(|_| false);
+        state.details.refusal.expire_if(|_| gap);
     }
 
-    fn patch_events(&mut self, events: Vec<Event>) {
-        // A filter can look into bodies, which only the server has.
-        let unfiltered = self.state.event_query.filter == EventFilter::default();
-        if !unfiltered {
-            events.iter().for_each(|event| self.state.events.expect_from(event.cursor()));
-        }
-        let from = &self.state.latest_from;
-        self.state
-            .latest_events
-            .patch(events.iter().cloned(), |event| Some(Some(&event.source) == from.as_ref()));
-        self.state.events.patch(events, |_| unfiltered.then_some(true));
-    }
-
-    fn patch_deliveries(&mut self, deliveries: Vec<Delivery>) {
+    fn patch_lists(&mut self, events: &[Event], deliveries: &[Delivery]) {
         let state = &mut *self.state;
-        let (now, newest) = (state.now(), state.pulsed);
-        let new = deliveries
-            .iter()
-            .filter(|each| Some(each.id) > newest && now.since(each.received_at) < Pulse::LENGTH);
-        for delivery in new.take(MOST_PULSES.saturating_sub(state.pulses.len())) {
-            let (source, destination) = (delivery.source.clone(), delivery.destination.clone());
-            state.pulses.push(Pulse { source, destination, since: now });
-        }
-        state.pulsed = deliveries.iter().map(|delivery| delivery.id).max().max(newest);
-        state.latest.patch(deliveries.iter().cloned(), |each| Some(query::goes_to(&state.latest_to, each)));
-        state.deliveries.patch(deliveries, |each| Some(query::matches(&state.delivery_query.filter, each)));
+        state.events.patch(events);
+        state.latest_events.patch(events);
+        state.deliveries.patch(deliveries);
+        state.latest_deliveries.patch(deliveries);
+        state.pulses.start(deliveries, state.clock.now());
     }
 }

@@ -3,7 +3,10 @@
 use crossterm::event::{Event, KeyEvent};
 use switchboard_shared::{
     Name,
-    api::{RotateSourceSecret, SetAddress},
+    api::{
+        CancelDelivery, EraseEvent, ResendDelivery, RetireSourceSecret, RotateDestinationSecret,
+        RotateSourceSecret, SetAddress,
+    },
     model::Done,
 };
 use tui_input::{Input, backend::crossterm::EventHandler};
@@ -12,8 +15,9 @@ use super::Step;
 use crate::{
     text,
     ui::{
+        effect::{Effect, Request},
         message::{Answer, Message, SecretUse},
-        state::{Dialog, Field, Node, Prompt, Tone, Topic},
+        state::{Deed, Dialog, Field, Node, Prompt, Tone, Topic},
     },
 };
 
@@ -61,8 +65,7 @@ impl Step<'_> {
 
     pub(super) fn accept(&mut self) {
         match self.state.dialog.take() {
-            Some(Dialog::Confirm { then, .. }) => self.begin("Working", then),
-            Some(Dialog::CancelMarked) => self.cancel_marked(),
+            Some(Dialog::Confirm { then, .. }) => self.carry_out(then),
             Some(Dialog::Bulk(bulk)) => self.start_job(bulk),
             Some(Dialog::Replay(replay)) => self.replay_to_choice(replay),
             Some(Dialog::Prompt(prompt)) if prompt.submitted => {
@@ -76,6 +79,23 @@ impl Step<'_> {
             }
             Some(Dialog::Help) | None => {}
         }
+    }
+
+    fn carry_out(&mut self, deed: Deed) {
+        let request = match deed {
+            Deed::CancelMarked => return self.cancel_marked(),
+            Deed::Send(sending, sources) => return self.begin("Working", Effect::Send(sending, sources)),
+            Deed::SendAgain(id) => Request::json(&ResendDelivery { id, again: true }, Message::Done),
+            Deed::Cancel(id) => Request::json(&CancelDelivery { id }, Message::Done),
+            Deed::Erase(id) => Request::json(&EraseEvent { id }, Message::Done),
+            Deed::RetireSourceSecret(name) => Request::json(&RetireSourceSecret { name }, Message::Done),
+            Deed::RotateDestinationSecret(name) => {
+                let node = Node::Destination(name.clone());
+                let rotate = RotateDestinationSecret { name, secret: None, overlap: None };
+                Request::json(&rotate, |answer| Message::Secret(node, SecretUse::Announce, answer))
+            }
+        };
+        self.begin("Working", request);
     }
 
     fn submit(&mut self, prompt: &mut Prompt) -> Result<(), String> {
@@ -123,7 +143,7 @@ impl Step<'_> {
         if let Some(Dialog::Prompt(Prompt { field: Field::Address { name, .. }, .. })) = &self.state.dialog
             && answer.is_ok()
         {
-            self.state.destination = Some(name.clone());
+            self.state.picked.destination = Some(name.clone());
         }
         if let Some(done) = self.settle_prompt(answer) {
             self.state.revealed = None;

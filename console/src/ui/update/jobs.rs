@@ -21,13 +21,13 @@ impl Step<'_> {
             Some(destination) => {
                 DeliveryFilter { destination: Some(destination.name.clone()), ..Default::default() }
             }
-            None => self.state.delivery_query.filter.clone(),
+            None => self.state.deliveries.query.filter.clone(),
         };
         self.propose(Task::Resend { filter });
     }
 
     pub(super) fn cancel_all(&mut self) {
-        self.propose(Task::Cancel { filter: self.state.delivery_query.filter.clone() });
+        self.propose(Task::Cancel { filter: self.state.deliveries.query.filter.clone() });
     }
 
     pub(super) fn recheck(&mut self) {
@@ -44,13 +44,13 @@ impl Step<'_> {
             _ => (0, false),
         };
         self.state.dialog = Some(Dialog::Bulk(Bulk { task, counted, uncounted, complete }));
-        self.state.count += 1;
+        self.state.jobs.count_ticket += 1;
         self.count_from(None);
     }
 
     fn count_from(&mut self, cursor: Option<String>) {
         let Some(Dialog::Bulk(bulk)) = &self.state.dialog else { return };
-        let number = self.state.count;
+        let number = self.state.jobs.count_ticket;
         let reply = move |answer| Message::Counted(number, answer);
         if let Some(filter) = bulk.uncounted.last().cloned() {
             self.ask(&CountDeliveries { filter, cursor }, reply);
@@ -100,13 +100,13 @@ impl Step<'_> {
     }
 
     pub(super) fn take_job(&mut self, answer: Answer<Job>) {
-        let Some(job) = self.unless_failed(answer) else { return self.state.jobs.clear() };
+        let Some(job) = self.unless_failed(answer) else { return self.state.jobs.watched.clear() };
         match job.state {
             // A short job can end before any poll has shown it, so a new one is looked up once.
-            JobState::Running if self.state.jobs.insert(job.id) => self.watch_jobs(),
+            JobState::Running if self.state.jobs.watched.insert(job.id) => self.watch_jobs(),
             JobState::Running => {}
             JobState::Stopped | JobState::Done => {
-                self.state.jobs.remove(&job.id);
+                self.state.jobs.watched.remove(&job.id);
                 let end = if job.state == JobState::Done { "Done" } else { "Stopped" };
                 self.say(Tone::Good, format!("{end}: {}.", text::progress(&job)));
             }
@@ -117,8 +117,8 @@ impl Step<'_> {
     pub(super) fn watch_jobs(&mut self) {
         let running: Vec<_> =
             self.state.overview.iter().flat_map(|overview| &overview.jobs).map(|job| job.id).collect();
-        self.state.jobs.extend(&running);
-        for id in self.state.jobs.clone().into_iter().filter(|id| !running.contains(id)) {
+        self.state.jobs.watched.extend(&running);
+        for id in self.state.jobs.watched.clone().into_iter().filter(|id| !running.contains(id)) {
             self.ask(&GetJob { id }, Message::Job);
         }
     }

@@ -1,23 +1,21 @@
 //! Asks for whatever the panels in view are missing, and for nothing else.
 
-use std::mem;
-
 use bytes::Bytes;
 use switchboard_shared::{
     DeliveryId, EventId,
     api::{
-        GetDelivery, GetEvent, GetEventBody, GetRefusal, ListActions, ListDeliveries, ListEvents, ListLedger,
-        ListRefusals,
+        Endpoint, GetDelivery, GetEvent, GetEventBody, GetRefusal, ListActions, ListDeliveries, ListEvents,
+        ListLedger, ListRefusals,
     },
-    model::{DeliveryFilter, EventFilter},
+    model::{Delivery, DeliveryFilter, EventFilter, Listed, Page},
 };
 
 use super::Step;
 use crate::ui::{
-    effect::Request,
+    effect::{Effect, Request},
     layout,
     message::{Answer, Loaded},
-    state::{Link, Load, PAGE, Screen, Topic, pages, query},
+    state::{Filtered, Link, List, Load, PAGE, Screen, Topic, pages},
 };
 
 const LIMIT: Option<u32> = Some(PAGE as u32);
@@ -31,67 +29,51 @@ impl Step<'_> {
             (Some(Topic::Delivery(id)), _) => self.load_delivery(id),
             (Some(Topic::Event(id)), _) => self.load_event(id, true),
             (Some(Topic::Refusal(id)), _) => {
-                if self.state.refusal.begin(id) {
+                if self.state.details.refusal.begin(id) {
                     self.ask(&GetRefusal { id }, |answer| {
                         Loaded::Refusal(answer.map(|it| pages::refusal(&it)))
                     });
                 }
             }
-            (None, Screen::Overview) => self.load_latest_deliveries(),
+            (None, Screen::Overview | Screen::Sources) => self.load_latest(),
             (None, Screen::Deliveries) => self.load_deliveries(),
             (None, Screen::Events) => self.load_events(),
             (None, Screen::Destinations) => {
                 self.load_ledger();
-                self.load_latest_deliveries();
+                self.load_latest();
             }
-            (None, Screen::Sources) => self.load_latest_events(),
             (None, Screen::Server) => self.load_refusals_and_actions(),
         }
     }
 
-    fn load_latest_deliveries(&mut self) {
-        if layout::latest(self.state).is_none() {
+    fn load_latest(&mut self) {
+        let state = &mut *self.state;
+        if layout::latest(state).is_none() {
             return;
         }
-        let selected =
-            self.state.selected_destination().filter(|_| self.state.screen == Screen::Destinations);
-        let destination = selected.map(|destination| destination.name.clone());
-        if mem::replace(&mut self.state.latest_to, destination.clone()) != destination {
-            self.state.latest.clear();
-        }
-        if let Some(load) = self.state.latest.next_load() {
-            let request = deliveries(load, DeliveryFilter { destination, ..Default::default() });
-            self.ask(&request, move |page| Loaded::Latest(load, page));
-        }
-    }
-
-    fn load_latest_events(&mut self) {
-        if layout::latest(self.state).is_none() {
-            return;
-        }
-        let source = self.state.selected_source().map(|source| source.name.clone());
-        if mem::replace(&mut self.state.latest_from, source.clone()) != source {
-            self.state.latest_events.clear();
-        }
-        if let Some(load) = self.state.latest_events.next_load() {
-            let request = events(load, EventFilter { source, ..Default::default() });
-            self.ask(&request, move |page| Loaded::LatestEvents(load, page));
-        }
+        self.effects.extend(if state.screen == Screen::Sources {
+            let source = state.selected_source().map(|source| source.name.clone());
+            let filter = EventFilter { source: source.clone(), ..Default::default() };
+            next_page(state.latest_events.of(source), events(&filter), Loaded::LatestEvents)
+        } else {
+            let selected = state.selected_destination().filter(|_| state.screen == Screen::Destinations);
+            let destination = selected.map(|destination| destination.name.clone());
+            let filter = DeliveryFilter { destination: destination.clone(), ..Default::default() };
+            next_page(state.latest_deliveries.of(destination), deliveries(&filter), Loaded::LatestDeliveries)
+        });
     }
 
     fn load_deliveries(&mut self) {
-        if let Some(load) = self.state.deliveries.next_load() {
-            let request = deliveries(load, self.state.delivery_query.filter.clone());
-            self.ask(&request, move |page| Loaded::Deliveries(load, page));
-        }
+        let Filtered { list, query, .. } = &mut self.state.deliveries;
+        self.effects.extend(next_page(list, deliveries(&query.filter), Loaded::Deliveries));
         // A row brings its last try with it.
-        if let Some(delivery) = self.state.deliveries.selected().filter(|delivery| delivery.tries > 1) {
-            self.load_delivery(delivery.id);
+        if let Some(&Delivery { id, tries: 2.., .. }) = list.selected() {
+            self.load_delivery(id);
         }
     }
 
     fn load_delivery(&mut self, id: DeliveryId) {
-        if self.state.delivery.begin(id) {
+        if self.state.details.delivery.begin(id) {
             self.ask(&GetDelivery { id }, |answer| {
                 Loaded::Delivery(answer.map(|detail| {
                     let document = pages::delivery(&detail);
@@ -102,22 +84,20 @@ impl Step<'_> {
     }
 
     fn load_events(&mut self) {
-        if let Some(load) = self.state.events.next_load() {
-            let request = events(load, self.state.event_query.filter.clone());
-            self.ask(&request, move |page| Loaded::Events(load, page));
-        }
-        if let Some(event) = self.state.events.selected() {
+        let Filtered { list, query, .. } = &mut self.state.events;
+        self.effects.extend(next_page(list, events(&query.filter), Loaded::Events));
+        if let Some(event) = self.state.events.list.selected() {
             self.load_event(event.id, layout::is_wide(self.state) && event.size <= pages::PREVIEW_BYTES);
         }
     }
 
     fn load_event(&mut self, id: EventId, with_body: bool) {
-        if self.state.event.begin(id) {
+        if self.state.details.event.begin(id) {
             self.ask(&GetEvent { id }, Loaded::Event);
         }
-        if let Some(detail) = self.state.event.get(id)
+        if let Some(detail) = self.state.details.event.get(id)
             && with_body
-            && self.state.body.begin(id)
+            && self.state.details.body.begin(id)
         {
             let detail = detail.clone();
             let read = move |body: Answer<Bytes>| {
@@ -131,68 +111,63 @@ impl Step<'_> {
     fn load_ledger(&mut self) {
         let simulated = self.state.selected_destination().filter(|each| each.target.is_simulated());
         let Some(name) = simulated.map(|destination| destination.name.clone()) else { return };
-        if self.state.ledger_of.replace(name.clone()).as_ref() != Some(&name) {
-            self.state.ledger.clear();
-        }
-        if let Some(load) = self.state.ledger.next_load() {
-            self.ask(&ListLedger { name, cursor: load.cursor, limit: LIMIT }, move |page| {
-                Loaded::Ledger(load, page)
-            });
-        }
+        let ledger = self.state.ledger.of(Some(name.clone()));
+        let request = |load: Load| ListLedger { name, cursor: load.cursor, limit: LIMIT };
+        self.effects.extend(next_page(ledger, request, Loaded::Ledger));
     }
 
     fn load_refusals_and_actions(&mut self) {
-        if let Some(load) = self.state.refusals.next_load() {
-            let request = ListRefusals { source: None, cursor: load.cursor, limit: LIMIT };
-            self.ask(&request, move |page| Loaded::Refusals(load, page));
-        }
-        if let Some(load) = self.state.actions.next_load() {
-            self.ask(&ListActions { cursor: load.cursor, limit: LIMIT }, move |page| {
-                Loaded::Actions(load, page)
-            });
-        }
+        let refusals = |load: Load| ListRefusals { source: None, cursor: load.cursor, limit: LIMIT };
+        self.effects.extend(next_page(&mut self.state.refusals, refusals, Loaded::Refusals));
+        let actions = |load: Load| ListActions { cursor: load.cursor, limit: LIMIT };
+        self.effects.extend(next_page(&mut self.state.actions, actions, Loaded::Actions));
     }
 
     pub(super) fn take_loaded(&mut self, loaded: Loaded) {
         let state = &mut *self.state;
         match loaded {
-            Loaded::Deliveries(load, page) => state
-                .deliveries
-                .fill(load, worded(page), |each| Some(query::matches(&state.delivery_query.filter, each))),
-            Loaded::Latest(load, page) => {
-                state.latest.fill(load, worded(page), |each| Some(query::goes_to(&state.latest_to, each)))
-            }
-            Loaded::LatestEvents(load, page) => {
-                let from = state.latest_from.as_ref();
-                state.latest_events.fill(load, worded(page), |event| Some(Some(&event.source) == from));
-            }
-            Loaded::Events(load, page) => {
-                let unfiltered = state.event_query.filter == EventFilter::default();
-                state.events.fill(load, worded(page), |_| unfiltered.then_some(true));
-            }
-            Loaded::Ledger(load, page) => state.ledger.fill(load, worded(page), |_| None),
+            Loaded::Deliveries(load, page) => state.deliveries.fill(load, worded(page)),
+            Loaded::Events(load, page) => state.events.fill(load, worded(page)),
+            Loaded::LatestDeliveries(load, page) => state.latest_deliveries.fill(load, worded(page)),
+            Loaded::LatestEvents(load, page) => state.latest_events.fill(load, worded(page)),
+            Loaded::Ledger(load, page) => state.ledger.list.fill(load, worded(page), |_| None),
             Loaded::Refusals(load, page) => state.refusals.fill(load, worded(page), |_| None),
             Loaded::Actions(load, page) => state.actions.fill(load, worded(page), |_| None),
-            Loaded::Delivery(answer) => state.delivery.finish(worded(answer)),
+            Loaded::Delivery(answer) => state.details.delivery.finish(worded(answer)),
             Loaded::Event(answer) => {
                 if let Ok(detail) = &answer {
-                    state.body.expire_if(|id| id == detail.event.id && detail.event.erased);
+                    state.details.body.expire_if(|id| id == detail.event.id && detail.event.erased);
                 }
-                state.event.finish(worded(answer));
+                state.details.event.finish(worded(answer));
             }
-            Loaded::Body(answer) => state.body.finish(worded(answer)),
-            Loaded::Refusal(answer) => state.refusal.finish(worded(answer)),
+            Loaded::Body(answer) => state.details.body.finish(worded(answer)),
+            Loaded::Refusal(answer) => state.details.refusal.finish(worded(answer)),
         }
         self.stay_inside_the_document();
     }
 }
 
-fn deliveries(load: Load, filter: DeliveryFilter) -> ListDeliveries {
-    ListDeliveries { filter, order: Some(load.order), cursor: load.cursor, limit: LIMIT }
+/// The request for the page that a list needs, if it needs one.
+fn next_page<T: Listed + Clone + 'static, E: Endpoint<Reply = Page<T>>>(
+    list: &mut List<T>,
+    request: impl FnOnce(Load) -> E,
+    loaded: fn(Load, Answer<Page<T>>) -> Loaded,
+) -> Option<Effect> {
+    let load = list.next_load()?;
+    Some(Request::json(&request(load), move |page| loaded(load, page)).into())
 }
 
-fn events(load: Load, filter: EventFilter) -> ListEvents {
-    ListEvents { filter, order: Some(load.order), cursor: load.cursor, limit: LIMIT }
+fn deliveries(filter: &DeliveryFilter) -> impl FnOnce(Load) -> ListDeliveries {
+    |load| ListDeliveries {
+        filter: filter.clone(),
+        order: Some(load.order),
+        cursor: load.cursor,
+        limit: LIMIT,
+    }
+}
+
+fn events(filter: &EventFilter) -> impl FnOnce(Load) -> ListEvents {
+    |load| ListEvents { filter: filter.clone(), order: Some(load.order), cursor: load.cursor, limit: LIMIT }
 }
 
 fn worded<T>(answer: Answer<T>) -> Result<T, String> {

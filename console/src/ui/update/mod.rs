@@ -13,15 +13,15 @@ use std::time::Duration;
 
 use crossterm::event::KeyEvent;
 use switchboard_shared::{
-    api::{Endpoint, ErrorCode},
+    api::{Endpoint, ErrorCode, PauseDestination, ResumeDestination, SetMode},
     model::Done,
 };
 
 use super::{
     effect::{Effect, Request},
-    keys::{self, Action},
-    message::{Answer, Message},
-    state::{Dialog, Notice, Pulse, State, Tone},
+    keys::{self, Obstacle},
+    message::{Answer, Message, SecretUse},
+    state::{Action, Deed, Dialog, Notice, State, Tone},
 };
 use crate::{client::ClientError, text};
 
@@ -33,7 +33,7 @@ pub fn update(state: &mut State, message: Message, uptime: Duration) -> Vec<Effe
     state.clock.advance(uptime);
     let now = state.now();
     state.notice.take_if(|notice| notice.until <= now);
-    state.pulses.retain(|pulse| now.since(pulse.since) < Pulse::LENGTH);
+    state.pulses.drop_arrived(now);
     let mut step = Step { state, effects: Vec::new() };
     step.receive(message);
     step.hide_unselected_secret();
@@ -55,11 +55,11 @@ impl Step<'_> {
             Message::Resize(size) => self.state.size = size,
             Message::Tick => {}
             Message::Woke => self.poll_at_once(),
-            Message::Changes(poll, _) if poll != self.state.poll => {}
+            Message::Changes(poll, _) if poll != self.state.poll.ticket => {}
             Message::Changes(_, Ok(changes)) => self.take_changes(*changes),
             Message::Changes(_, Err(error)) => self.lose_link(error),
             Message::Loaded(loaded) => self.take_loaded(loaded),
-            Message::Counted(count, _) if count != self.state.count => {}
+            Message::Counted(count, _) if count != self.state.jobs.count_ticket => {}
             Message::Counted(_, answer) => self.take_count(answer),
             Message::Job(answer) => self.take_job(answer),
             Message::Done(answer) => self.report(answer),
@@ -73,8 +73,8 @@ impl Step<'_> {
     fn press(&mut self, key: KeyEvent) {
         match keys::dispatch(self.state, key) {
             Some(Ok(action)) => self.act(action),
-            Some(Err("")) => self.state.notice = None,
-            Some(Err(obstacle)) => self.say(Tone::Neutral, obstacle),
+            Some(Err(Obstacle::AtTheTop)) => self.state.notice = None,
+            Some(Err(Obstacle::Because(why))) => self.say(Tone::Neutral, why),
             None => self.type_key(key),
         }
     }
@@ -105,28 +105,28 @@ impl Step<'_> {
             Action::Cancel => self.cancel(),
             Action::CancelAll => self.cancel_all(),
             Action::Replay => self.replay(),
-            Action::ReplayAll => self.ask_where_to_replay(Vec::new()),
+            Action::ReplayAll => self.replay_all(),
             Action::Erase => self.erase(),
             Action::Recheck => self.recheck(),
             Action::StopJob => self.stop_job(),
             Action::AddDestination => self.ask_for_destination(),
             Action::Send(sending) => self.send(sending),
             Action::Reconnect => {
-                self.state.cursor = None;
+                self.state.poll.cursor = None;
                 self.say(Tone::Neutral, "Loading everything again.");
                 self.poll_at_once();
             }
             Action::Suspend => self.effects.push(Effect::Suspend),
             Action::Quit => self.effects.push(Effect::Quit),
-            Action::Switch(_)
-            | Action::Pause
-            | Action::Resume
-            | Action::Test
-            | Action::EditAddress
-            | Action::ShowSecret
-            | Action::CopySecret
-            | Action::Rotate
-            | Action::Retire => self.act_on_node(action),
+            Action::Switch(mode) => self.tell_destination("Switching", |name| SetMode { name, mode }),
+            Action::Pause => self.tell_destination("Pausing", |name| PauseDestination { name }),
+            Action::Resume => self.tell_destination("Resuming", |name| ResumeDestination { name }),
+            Action::Test => self.test_destination(),
+            Action::EditAddress => self.ask_for_address(),
+            Action::ShowSecret => self.toggle_secret(),
+            Action::CopySecret => self.reveal(SecretUse::Copy),
+            Action::Rotate => self.rotate_secret(),
+            Action::Retire => self.retire_secret(),
         }
     }
 
@@ -144,8 +144,8 @@ impl Step<'_> {
         self.effects.push(effect.into());
     }
 
-    fn confirm(&mut self, title: String, text: &str, then: impl Into<Effect>) {
-        self.state.dialog = Some(Dialog::Confirm { title, text: text.to_owned(), then: then.into() });
+    fn confirm(&mut self, title: String, text: &str, then: Deed) {
+        self.state.dialog = Some(Dialog::Confirm { title, text: text.to_owned(), then });
     }
 
     fn copy(&mut self, what: &str, text: String) {

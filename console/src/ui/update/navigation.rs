@@ -12,8 +12,8 @@ impl Step<'_> {
     pub(super) fn show(&mut self, screen: Screen) {
         // What was picked on the overview is still picked on its own screen.
         match self.state.selected_node().filter(|_| self.state.screen == Screen::Overview) {
-            Some(Node::Source(name)) => self.state.source = Some(name),
-            Some(Node::Destination(name)) => self.state.destination = Some(name),
+            Some(Node::Source(name)) => self.state.picked.source = Some(name),
+            Some(Node::Destination(name)) => self.state.picked.destination = Some(name),
             None => {}
         }
         self.state.screen = screen;
@@ -41,18 +41,18 @@ impl Step<'_> {
             (Screen::Overview, _) => {
                 let (spots, selected) = (state.spots(), state.selected_spot());
                 let index = spots.iter().position(|spot| Some(spot) == selected.as_ref()).unwrap_or(0);
-                state.spot = spots.get(motion.from(index, spots.len(), height)).cloned();
+                state.picked.spot = spots.get(motion.from(index, spots.len(), height)).cloned();
             }
-            (Screen::Deliveries, _) => state.deliveries.go(motion, height),
-            (Screen::Events, _) => state.events.go(motion, height),
+            (Screen::Deliveries, _) => state.deliveries.list.go(motion, height),
+            (Screen::Events, _) => state.events.list.go(motion, height),
             (Screen::Destinations, Focus::Main) => {
                 let index = motion.from(state.destination_index(), state.destinations().len(), height);
-                state.destination = state.destinations().get(index).map(|each| each.name.clone());
+                state.picked.destination = state.destinations().get(index).map(|each| each.name.clone());
             }
-            (Screen::Destinations, Focus::Side) => state.ledger.go(motion, height),
+            (Screen::Destinations, Focus::Side) => state.ledger.list.go(motion, height),
             (Screen::Sources, _) => {
                 let index = motion.from(state.source_index(), state.sources().len(), height);
-                state.source = state.sources().get(index).map(|each| each.name.clone());
+                state.picked.source = state.sources().get(index).map(|each| each.name.clone());
             }
             (Screen::Server, Focus::Main) => state.refusals.go(motion, height),
             (Screen::Server, Focus::Side) => state.actions.go(motion, height),
@@ -73,7 +73,7 @@ impl Step<'_> {
             .iter()
             .find_map(|side| side.iter().position(|node| Some(node) == selected.as_ref()));
         let side = if right { destinations } else { sources };
-        state.spot = side.get(level.unwrap_or(0)).or(side.last()).cloned().map(Spot::Node);
+        state.picked.spot = side.get(level.unwrap_or(0)).or(side.last()).cloned().map(Spot::Node);
     }
 
     pub(super) fn open(&mut self) {
@@ -87,9 +87,9 @@ impl Step<'_> {
                 return self.show_filtered(Screen::Deliveries, &format!("to:{name}"));
             }
             (Screen::Deliveries, _) => {
-                state.deliveries.selected().map(|delivery| Topic::Delivery(delivery.id))
+                state.deliveries.list.selected().map(|delivery| Topic::Delivery(delivery.id))
             }
-            (Screen::Events, _) => state.events.selected().map(|event| Topic::Event(event.id)),
+            (Screen::Events, _) => state.events.list.selected().map(|event| Topic::Event(event.id)),
             (Screen::Server, _) => state.refusals.selected().map(|refusal| Topic::Refusal(refusal.id)),
             (Screen::Overview, None) => return self.show(Screen::Server),
             (Screen::Destinations | Screen::Sources, None) => None,
@@ -114,15 +114,15 @@ impl Step<'_> {
             return self.say(Tone::Neutral, "That destination has been removed.");
         }
         self.show(Screen::Destinations);
-        self.state.destination = Some(name);
+        self.state.picked.destination = Some(name);
     }
 
     /// Keeps what is selected now selected, whatever arrives.
     pub(super) fn hold_selection(&mut self) {
         match self.state.screen {
-            Screen::Overview => self.state.spot = self.state.selected_spot(),
-            Screen::Deliveries => self.state.deliveries.hold(),
-            Screen::Events => self.state.events.hold(),
+            Screen::Overview => self.state.picked.spot = self.state.selected_spot(),
+            Screen::Deliveries => self.state.deliveries.list.hold(),
+            Screen::Events => self.state.events.list.hold(),
             Screen::Server => self.state.refusals.hold(),
             Screen::Destinations | Screen::Sources => {}
         }
@@ -137,9 +137,9 @@ impl Step<'_> {
         } else if state.marks() == 0 {
             self.show_filtered(self.state.screen, "");
         } else if state.screen == Screen::Deliveries {
-            state.marked_deliveries.clear();
+            state.deliveries.marked.clear();
         } else {
-            state.marked_events.clear();
+            state.events.marked.clear();
         }
     }
 
@@ -166,11 +166,9 @@ impl Step<'_> {
             return Ok(());
         }
         if state.screen == Screen::Deliveries {
-            state.delivery_query = query::deliveries(text, state.now())?;
-            state.deliveries.restart();
+            state.deliveries.set_query(query::deliveries(text, state.now())?);
         } else {
-            state.event_query = query::events(text, state.now())?;
-            state.events.restart();
+            state.events.set_query(query::events(text, state.now())?);
         }
         Ok(())
     }

@@ -2,10 +2,7 @@
 
 use switchboard_shared::{
     Name,
-    api::{
-        PauseDestination, ResumeDestination, RetireSourceSecret, RevealDestination, RevealSource,
-        RotateDestinationSecret, SetMode, TestDestination,
-    },
+    api::{Endpoint, RevealDestination, RevealSource, TestDestination},
     model::{Delivery, Done, Revealed},
 };
 
@@ -15,10 +12,8 @@ use crate::{
     text::title,
     ui::{
         effect::{Effect, Request},
-        keys::Action,
         message::{Answer, Message, SecretUse},
-        samples::Sending,
-        state::{Dialog, Field, Node, Tone, Topic},
+        state::{Deed, Dialog, Field, Node, Sending, Tone, Topic},
     },
 };
 
@@ -41,56 +36,55 @@ fn done_to(name: Name) -> impl FnOnce(Answer<Done>) -> Message {
 }
 
 impl Step<'_> {
-    pub(super) fn act_on_node(&mut self, action: Action) {
+    /// The selected node, which from now on stays selected.
+    fn held_node(&mut self) -> Option<Node> {
         self.hold_selection();
-        let Some(node) = self.state.selected_node() else { return };
-        match (action, node) {
-            (Action::ShowSecret, _) if self.state.revealed.take().is_some() => {}
-            (Action::ShowSecret, node) => self.reveal(node, SecretUse::Show),
-            (Action::CopySecret, node) => self.reveal(node, SecretUse::Copy),
-            (_, Node::Source(name)) => self.act_on_source(action, name),
-            (_, Node::Destination(name)) => self.act_on_destination(action, name),
-        }
+        self.state.selected_node()
     }
 
-    fn act_on_source(&mut self, action: Action, name: Name) {
-        if action == Action::Rotate {
-            self.state.dialog = Some(Dialog::prompt(Field::SourceSecret(name), ""));
-            return;
-        }
-        let question = format!("Retire {}'s previous secret?", title(&name));
-        let warning = "Requests that are still signed with it will be refused.";
-        self.confirm(question, warning, Request::json(&RetireSourceSecret { name }, Message::Done));
+    pub(super) fn tell_destination<E: Endpoint<Reply = Done>>(
+        &mut self,
+        doing: &str,
+        request: impl FnOnce(Name) -> E,
+    ) {
+        let Some(Node::Destination(name)) = self.held_node() else { return };
+        self.begin(doing, Request::json(&request(name.clone()), done_to(name)));
     }
 
-    fn act_on_destination(&mut self, action: Action, name: Name) {
-        let done = done_to(name.clone());
-        match action {
-            Action::Switch(mode) => self.begin("Switching", Request::json(&SetMode { name, mode }, done)),
-            Action::Pause => self.begin("Pausing", Request::json(&PauseDestination { name }, done)),
-            Action::Resume => self.begin("Resuming", Request::json(&ResumeDestination { name }, done)),
-            Action::Test => {
-                let test =
-                    Request::json(&TestDestination { name }, |answer| Message::Tested(answer.map(Box::new)));
-                self.begin("Sending a test event", test);
+    pub(super) fn test_destination(&mut self) {
+        let Some(Node::Destination(name)) = self.held_node() else { return };
+        let test = Request::json(&TestDestination { name }, |answer| Message::Tested(answer.map(Box::new)));
+        self.begin("Sending a test event", test);
+    }
+
+    pub(super) fn ask_for_address(&mut self) {
+        let Some(Node::Destination(name)) = self.held_node() else { return };
+        // Only an address that the admin has asked to see is offered for editing.
+        let url = self.state.revealed.as_ref().and_then(|(_, revealed)| revealed.url.as_ref());
+        let text = url.map_or("", |url| url.expose());
+        self.state.dialog = Some(Dialog::prompt(Field::Address { name, create: false }, text));
+    }
+
+    pub(super) fn rotate_secret(&mut self) {
+        match self.held_node() {
+            Some(Node::Source(name)) => {
+                self.state.dialog = Some(Dialog::prompt(Field::SourceSecret(name), ""))
             }
-            Action::Rotate => {
+            Some(Node::Destination(name)) => {
                 let question = format!("Give {} a new secret?", title(&name));
-                let node = Node::Destination(name.clone());
-                let rotate = RotateDestinationSecret { name, secret: None, overlap: None };
-                let rotate =
-                    Request::json(&rotate, |answer| Message::Secret(node, SecretUse::Announce, answer));
                 let note =
                     "For 24 hours deliveries carry both signatures, so the receiver has time to change over.";
-                self.confirm(question, note, rotate);
+                self.confirm(question, note, Deed::RotateDestinationSecret(name));
             }
-            _ => {
-                // Only an address that the admin has asked to see is offered for editing.
-                let url = self.state.revealed.as_ref().and_then(|(_, revealed)| revealed.url.as_ref());
-                let text = url.map_or("", |url| url.expose());
-                self.state.dialog = Some(Dialog::prompt(Field::Address { name, create: false }, text));
-            }
+            None => {}
         }
+    }
+
+    pub(super) fn retire_secret(&mut self) {
+        let Some(Node::Source(name)) = self.held_node() else { return };
+        let question = format!("Retire {}'s previous secret?", title(&name));
+        let warning = "Requests that are still signed with it will be refused.";
+        self.confirm(question, warning, Deed::RetireSourceSecret(name));
     }
 
     pub(super) fn ask_for_destination(&mut self) {
@@ -107,7 +101,14 @@ impl Step<'_> {
         }
     }
 
-    fn reveal(&mut self, node: Node, purpose: SecretUse) {
+    pub(super) fn toggle_secret(&mut self) {
+        if self.state.revealed.take().is_none() {
+            self.reveal(SecretUse::Show);
+        }
+    }
+
+    pub(super) fn reveal(&mut self, purpose: SecretUse) {
+        let Some(node) = self.held_node() else { return };
         let whose = node.clone();
         let reply = move |answer| Message::Secret(whose, purpose, answer);
         let request = match node {
@@ -152,9 +153,8 @@ impl Step<'_> {
         if let Some(tour) = &mut self.state.tour {
             tour.notice_sending(sending);
         }
-        let effect = Effect::Send(sending, sources);
         if reached.is_empty() || matches!(sending, Sending::Forged | Sending::Old) {
-            return self.begin("Sending", effect);
+            return self.begin("Sending", Effect::Send(sending, sources));
         }
         let mut lines = vec!["It is made up, but signed like a real one, and its routes lead to:".to_owned()];
         lines.extend(
@@ -165,7 +165,7 @@ impl Step<'_> {
                 .get(MOST_ADDRESSES_NAMED)
                 .map(|_| format!("and {} more", reached.len() - MOST_ADDRESSES_NAMED)),
         );
-        self.confirm("Send to real addresses?".to_owned(), &lines.join("\n"), effect);
+        self.confirm("Send to real addresses?".to_owned(), &lines.join("\n"), Deed::Send(sending, sources));
     }
 
     fn senders(&self, sending: Sending) -> Vec<Name> {

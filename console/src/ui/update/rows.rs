@@ -1,10 +1,8 @@
 //! Actions on the selected delivery or event, or on the marked ones.
 
-use std::collections::BTreeSet;
-
 use switchboard_shared::{
     DeliveryId, EventId,
-    api::{CancelDelivery, Endpoint, EraseEvent, ReplayEvent, ResendDelivery},
+    api::{CancelDelivery, Endpoint, ReplayEvent, ResendDelivery},
     model::{DeliveryStatus, Done, Target, Task},
 };
 
@@ -15,21 +13,16 @@ use crate::{
     ui::{
         effect::Request,
         message::{Answer, Message},
-        state::{Batch, Dialog, Motion, Replay, Screen, Tone},
+        state::{Batch, Deed, Dialog, Motion, Replay, Replayed, Screen, Tone},
     },
 };
 
 impl Step<'_> {
     pub(super) fn mark(&mut self) {
-        fn toggle<T: Ord>(marked: &mut BTreeSet<T>, id: T) {
-            if !marked.remove(&id) {
-                marked.insert(id);
-            }
-        }
         if let Some(id) = self.state.selected_delivery().map(|delivery| delivery.id) {
-            toggle(&mut self.state.marked_deliveries, id);
+            self.state.deliveries.toggle_mark(id);
         } else if let Some(id) = self.state.selected_event() {
-            toggle(&mut self.state.marked_events, id);
+            self.state.events.toggle_mark(id);
         }
         self.go(Motion::Down);
     }
@@ -38,14 +31,14 @@ impl Step<'_> {
     fn chosen_deliveries(&self) -> Vec<DeliveryId> {
         match self.state.marks() {
             0 => self.state.selected_delivery().map(|delivery| delivery.id).into_iter().collect(),
-            _ => self.state.marked_deliveries.iter().copied().collect(),
+            _ => self.state.deliveries.marked.iter().copied().collect(),
         }
     }
 
     fn chosen_events(&self) -> Vec<EventId> {
         match self.state.marks() {
             0 => self.state.selected_event().into_iter().collect(),
-            _ => self.state.marked_events.iter().copied().collect(),
+            _ => self.state.events.marked.iter().copied().collect(),
         }
     }
 
@@ -73,13 +66,12 @@ impl Step<'_> {
         let delivered =
             self.state.selected_delivery().filter(|each| each.status == DeliveryStatus::Delivered);
         if let Some(delivery) = delivered.filter(|_| self.state.marks() == 0) {
-            let again = Request::json(&ResendDelivery { id: delivery.id, again: true }, Message::Done);
             let warning = format!(
                 "{} has it already. It goes under the same idempotency key, so a destination that checks keys \
                  ignores it.",
                 text::title(&delivery.destination)
             );
-            return self.confirm("Send it again?".to_owned(), &warning, again);
+            return self.confirm("Send it again?".to_owned(), &warning, Deed::SendAgain(delivery.id));
         }
         let requests = self.chosen_deliveries().into_iter().map(|id| ResendDelivery { id, again: false });
         self.for_each("Resending", "Resent", requests.collect());
@@ -88,19 +80,20 @@ impl Step<'_> {
     pub(super) fn cancel(&mut self) {
         self.hold_selection();
         if self.state.marks() > 0 {
-            self.state.dialog = Some(Dialog::CancelMarked);
+            let question = format!("Cancel {}?", text::count(self.state.marks() as u64, "marked delivery"));
+            self.confirm(question, "They will not arrive, unless they are resent.", Deed::CancelMarked);
         } else if let Some(delivery) = self.state.selected_delivery() {
-            let (to, cancel) = (text::title(&delivery.destination), CancelDelivery { id: delivery.id });
+            let to = text::title(&delivery.destination);
             let warning = format!(
                 "{to} will not get {} {}, unless it is resent.",
                 delivery.source, delivery.event_type
             );
-            self.confirm("Cancel this delivery?".to_owned(), &warning, Request::json(&cancel, Message::Done));
+            self.confirm("Cancel this delivery?".to_owned(), &warning, Deed::Cancel(delivery.id));
         }
     }
 
     pub(super) fn cancel_marked(&mut self) {
-        let requests = self.state.marked_deliveries.iter().map(|&id| CancelDelivery { id });
+        let requests = self.state.deliveries.marked.iter().map(|&id| CancelDelivery { id });
         self.for_each("Cancelling", "Cancelled", requests.collect());
     }
 
@@ -108,31 +101,33 @@ impl Step<'_> {
         self.hold_selection();
         let Some(id) = self.state.selected_event() else { return };
         let warning = "Its body and headers go for good, and so does what templates and answers hold of it.";
-        self.confirm(format!("Erase {id}?"), warning, Request::json(&EraseEvent { id }, Message::Done));
+        self.confirm(format!("Erase {id}?"), warning, Deed::Erase(id));
     }
 
     pub(super) fn replay(&mut self) {
         self.hold_selection();
-        self.ask_where_to_replay(self.chosen_events());
+        self.ask_where_to_replay(Replayed::These(self.chosen_events()));
     }
 
-    pub(super) fn ask_where_to_replay(&mut self, events: Vec<EventId>) {
+    pub(super) fn replay_all(&mut self) {
+        self.ask_where_to_replay(Replayed::AllThatMatch(self.state.events.query.filter.clone()));
+    }
+
+    fn ask_where_to_replay(&mut self, what: Replayed) {
         let receiving = self.state.destinations().iter().filter(|each| each.target != Target::Unset);
         let choices = std::iter::once(None).chain(receiving.map(|each| Some(each.name.clone()))).collect();
-        let filter = self.state.event_query.filter.clone();
-        self.state.dialog = Some(Dialog::Replay(Replay { events, filter, choices, chosen: 0 }));
+        self.state.dialog = Some(Dialog::Replay(Replay { what, choices, chosen: 0 }));
     }
 
-    pub(super) fn replay_to_choice(&mut self, Replay { events, filter, mut choices, chosen }: Replay) {
+    pub(super) fn replay_to_choice(&mut self, Replay { what, mut choices, chosen }: Replay) {
         let to = choices.swap_remove(chosen);
-        if events.is_empty() {
-            return self.propose(Task::Replay { filter, to });
+        match what {
+            Replayed::AllThatMatch(filter) => self.propose(Task::Replay { filter, to }),
+            Replayed::These(events) => {
+                let requests = events.into_iter().map(|id| ReplayEvent { id, to: to.clone() });
+                self.for_each("Replaying", "Replayed", requests.collect());
+            }
         }
-        self.for_each(
-            "Replaying",
-            "Replayed",
-            events.into_iter().map(|id| ReplayEvent { id, to: to.clone() }).collect(),
-        );
     }
 
     fn for_each<E: Endpoint<Reply = Done>>(&mut self, doing: &str, done: &'static str, requests: Vec<E>) {

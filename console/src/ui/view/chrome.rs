@@ -12,9 +12,9 @@ use super::{
 use crate::{
     text,
     ui::{
-        keys::{self, Action, Binding},
+        keys::{self, Binding},
         layout,
-        state::{Link, Screen, State},
+        state::{Action, Link, Screen, State},
     },
 };
 

@@ -9,7 +9,7 @@ use switchboard_shared::{
 };
 
 use super::{
-    deliveries,
+    cells, deliveries,
     look::{BAD, CHOSEN, GOOD, MUTED, PLAIN, WARNING},
     parts::{self, Facts, Text, joined, keyed, line, padded, tally},
     sources,
@@ -18,9 +18,8 @@ use super::{
 use crate::{
     text,
     ui::{
-        keys::{self, Action},
-        layout,
-        state::{Focus, State},
+        keys, layout,
+        state::{Action, Focus, State},
     },
 };
 
@@ -53,11 +52,11 @@ fn draw_ledger(buffer: &mut Buffer, ledger: Rect, state: &State, applied: u64, r
         Column::fixed("KEY", 20).from(70),
         Column::number("REPEATS", if roomy { 9 } else { 7 }),
     ];
-    let panel = ListPanel { list: &state.ledger, title, focused: state.focus == Focus::Side, empty };
+    let panel = ListPanel { list: &state.ledger.list, title, focused: state.focus == Focus::Side, empty };
     panel.draw(buffer, ledger, state, columns, |entry| {
         let cells = [
             entry.applied_at.map_or(line("not yet", WARNING), |at| line(text::time_of_day(at), MUTED)),
-            deliveries::event(if roomy { &entry.source } else { "" }, &entry.event_type),
+            cells::event(if roomy { &entry.source } else { "" }, &entry.event_type),
             line(entry.key.to_string(), MUTED),
             parts::any(entry.repeats.into(), if roomy { "ignored" } else { "" }, WARNING),
         ];
@@ -113,7 +112,8 @@ fn draw_settings(
     overview: &Overview,
     destination: &DestinationStatus,
 ) {
-    let kind = if destination.target.is_simulated() { "simulated" } else { "" };
+    let is_simulated = destination.target.is_simulated();
+    let kind = if is_simulated { "simulated" } else { "" };
     let inside = padded(parts::panel(buffer, area, text::title(&destination.name), kind));
     let mut facts = Facts::new(inside);
     if let Some(pause) = destination.paused {
@@ -129,7 +129,7 @@ fn draw_settings(
             facts.text("Address", whole.map_or(url, |url| url.expose()), PLAIN);
         }
     }
-    if kind.is_empty() {
+    if !is_simulated {
         sources::secrets(&mut facts, state);
         if let Some(until) = destination.previous_secret_until {
             facts.text(

@@ -8,7 +8,7 @@ use ratatui::{
 use switchboard_shared::model::Task;
 
 use super::{
-    deliveries, help,
+    cells, help,
     look::{self, BAD, CHOSEN, KEY, MUTED, PLAIN, STRONG},
     parts::{self, Text, joined, keyed, line, padded, paragraph},
 };
@@ -16,7 +16,7 @@ use crate::{
     scope, text,
     ui::{
         layout,
-        state::{Bulk, Dialog, Field, Prompt, Replay, Screen, State, query},
+        state::{Bulk, Dialog, Field, Prompt, Replay, Replayed, Screen, State, query},
     },
 };
 
@@ -35,10 +35,6 @@ pub fn draw(buffer: &mut Buffer, regions: &layout::Frame, state: &State) -> Opti
         }
         Dialog::Prompt(prompt) => return Some(draw_prompt(buffer, regions, state, prompt, width)),
         Dialog::Confirm { title, text, .. } => (title.clone(), yes_or_no(text, width)),
-        Dialog::CancelMarked => (
-            format!("Cancel {}?", text::count(state.marks() as u64, "marked delivery")),
-            yes_or_no("They will not arrive, unless they are resent.", width),
-        ),
         Dialog::Bulk(bulk) => bulk_question(bulk, state, width),
         Dialog::Replay(replay) => replay_choices(replay, body.height.saturating_sub(4).into()),
     };
@@ -71,7 +67,7 @@ fn bulk_question(bulk: &Bulk, state: &State, width: u16) -> (String, Vec<Text>) 
         true => (line(format!("{verb} {counted}?"), STRONG), YES_OR_NO),
         false => {
             let counting = line(format!("Counting: {counted} so far"), PLAIN);
-            (joined([deliveries::spinner(state.now()).into(), counting], " "), "`n` no")
+            (joined([cells::spinner(state.now()).into(), counting], " "), "`n` no")
         }
     };
     let extent = paragraph(&format!("This will {}. {note}", text::task(&bulk.task)), width, PLAIN);
@@ -81,10 +77,12 @@ fn bulk_question(bulk: &Bulk, state: &State, width: u16) -> (String, Vec<Text>) 
 }
 
 fn replay_choices(replay: &Replay, height: usize) -> (String, Vec<Text>) {
-    let what = match &replay.events[..] {
-        [] => "all that match".to_owned(),
-        [event] => event.to_string(),
-        events => text::count(events.len() as u64, "event"),
+    let what = match &replay.what {
+        Replayed::AllThatMatch(_) => "all that match".to_owned(),
+        Replayed::These(events) => match &events[..] {
+            [event] => event.to_string(),
+            events => text::count(events.len() as u64, "event"),
+        },
     };
     let choices = replay.choices.iter().enumerate().map(|(index, choice)| {
         let name = choice

@@ -4,10 +4,10 @@ use ratatui::{buffer::Buffer, layout::Rect};
 use switchboard_shared::{EventId, model::Event};
 
 use super::{
-    deliveries::{self, ANSWER, NEXT},
+    cells::{self, ANSWER, NEXT},
+    deliveries, document,
     look::{BAD, GOOD, MUTED, PLAIN, WARNING},
     parts::{self, Text, any, joined, line},
-    reader,
     table::{self, Column, ListPanel, Marker},
 };
 use crate::{
@@ -23,8 +23,8 @@ const NONE_YET: &str = "No events yet.\nPress `5` for the addresses to give your
 pub fn draw(buffer: &mut Buffer, state: &State) {
     let [list, details] = layout::list_and_details(state);
     let (title, empty) = deliveries::titled("Events", state, NONE_YET);
-    draw_list(buffer, list, state, ListPanel { list: &state.events, title, focused: true, empty });
-    let Some(event) = state.events.selected() else {
+    draw_list(buffer, list, state, ListPanel { list: &state.events.list, title, focused: true, empty });
+    let Some(event) = state.events.list.selected() else {
         let inside = parts::panel(buffer, details, "Its deliveries", "");
         return parts::centred(buffer, inside, "Where an event went shows here.");
     };
@@ -34,12 +34,12 @@ pub fn draw(buffer: &mut Buffer, state: &State) {
     let [made, body] = layout::event_preview(details);
     draw_deliveries(buffer, made, state, event.id, "Its deliveries".into());
     let inside = parts::panel(buffer, body, "What it holds", parts::keyed("`enter` opens it", MUTED));
-    match state.body.get(event.id) {
-        Some(document) => reader::draw_document(buffer, inside, document, &Position::default(), false),
+    match state.details.body.get(event.id) {
+        Some(document) => document::draw(buffer, inside, document, &Position::default(), false),
         None if event.size > PREVIEW_BYTES => {
             parts::centred(buffer, inside, "It is large. `enter` loads it.")
         }
-        None => parts::centred(buffer, inside, state.body.error(event.id).unwrap_or_default()),
+        None => parts::centred(buffer, inside, state.details.body.error(event.id).unwrap_or_default()),
     }
 }
 
@@ -55,12 +55,12 @@ pub fn draw_list(buffer: &mut Buffer, area: Rect, state: &State, panel: ListPane
     panel.draw(buffer, area, state, columns, |event| {
         let cells = [
             line(text::age(state.as_of().since(event.received_at)), MUTED),
-            deliveries::event(&event.source, &event.event_type),
+            cells::event(&event.source, &event.event_type),
             line(&event.sender_id, MUTED),
             line(if event.erased { "erased".to_owned() } else { text::size(event.size) }, MUTED),
             joined([line(" ", PLAIN), outcome(event)], ""),
         ];
-        (focused && state.marked_events.contains(&event.id), cells)
+        (focused && state.events.marked.contains(&event.id), cells)
     });
 }
 
@@ -75,12 +75,12 @@ fn outcome(event: &Event) -> Text {
 }
 
 pub fn draw_deliveries(buffer: &mut Buffer, area: Rect, state: &State, id: EventId, title: Text) {
-    let made = state.event.get(id).map(|detail| &detail.deliveries[..]);
+    let made = state.details.event.get(id).map(|detail| &detail.deliveries[..]);
     let hidden = made.map_or(0, |made| made.len().saturating_sub(layout::rows_in(area)));
     let note = joined([any(hidden as u64, "more", MUTED), line(id.to_string(), MUTED)], " · ");
     let inside = parts::panel(buffer, area, title, note);
     let made = match made {
-        None => return parts::centred(buffer, inside, state.event.error(id).unwrap_or_default()),
+        None => return parts::centred(buffer, inside, state.details.event.error(id).unwrap_or_default()),
         Some([]) => {
             return parts::centred(buffer, inside, "No route matched, so it was only kept. `r` replays it.");
         }
@@ -98,9 +98,9 @@ pub fn draw_deliveries(buffer: &mut Buffer, area: Rect, state: &State, id: Event
         let cells = [
             joined([line(text::title(&delivery.destination), PLAIN), replay], " "),
             line(delivery.id.to_string(), MUTED),
-            deliveries::marks(delivery, 7, state.as_of()),
-            deliveries::last_answer(delivery),
-            deliveries::next(delivery, state),
+            cells::marks(delivery, 7, state.as_of()),
+            cells::last_answer(delivery),
+            cells::next(delivery, state),
         ];
         (Marker::default(), cells)
     });

@@ -74,6 +74,7 @@ pub fn draw(buffer: &mut Buffer, area: Rect, state: &State, overview: &Overview,
             }
             let pulses = state
                 .pulses
+                .moving
                 .iter()
                 .filter(|it| it.source == source.name && it.destination == destination.name);
             all.push(Wire {

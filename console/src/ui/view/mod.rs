@@ -1,9 +1,11 @@
 //! Draws the state. There is one file for each panel.
 
+mod cells;
 mod chrome;
 mod deliveries;
 mod destinations;
 mod dialogs;
+mod document;
 mod events;
 mod flow;
 mod help;
@@ -20,6 +22,7 @@ mod wires;
 
 use std::time::Duration;
 
+use cells::MOVING_FRAME;
 pub use look::Look;
 use ratatui::{Frame, buffer::Buffer, layout::Rect};
 use switchboard_shared::model::{Delivery, Wait};
@@ -29,8 +32,6 @@ use super::{
     state::{Link, Screen, State, Topic},
 };
 
-/// As smooth as countdowns can be while ten of them stay under 2 KB/s.
-const MOVING_FRAME: Duration = Duration::from_millis(200);
 const PULSE_FRAME: Duration = Duration::from_millis(70);
 /// Ages still go up.
 const STILL_FRAME: Duration = Duration::from_secs(1);
@@ -84,15 +85,16 @@ pub fn next_frame(state: &State) -> Duration {
         }
         _ => false,
     };
-    let in_event = |id| state.event.get(id).is_some_and(|detail| detail.deliveries.iter().any(counts));
+    let in_event =
+        |id| state.details.event.get(id).is_some_and(|detail| detail.deliveries.iter().any(counts));
     let moving = match (state.topic(), state.screen) {
         _ if state.link != Link::Live => false,
         (Some(Topic::Delivery(_)), _) => state.selected_delivery().is_some_and(counts),
         (Some(Topic::Event(_)), _) | (None, Screen::Events) => state.selected_event().is_some_and(in_event),
-        (None, Screen::Overview) if !state.pulses.is_empty() => return PULSE_FRAME,
+        (None, Screen::Overview) if !state.pulses.moving.is_empty() => return PULSE_FRAME,
         (None, Screen::Overview | Screen::Destinations) => layout::latest(state)
-            .is_some_and(|panel| state.latest.visible(layout::rows_in(panel)).any(counts)),
-        (None, Screen::Deliveries) => state.deliveries.visible(layout::page_height(state)).any(counts),
+            .is_some_and(|panel| state.latest_deliveries.list.visible(layout::rows_in(panel)).any(counts)),
+        (None, Screen::Deliveries) => state.deliveries.list.visible(layout::page_height(state)).any(counts),
         _ => false,
     };
     if moving { MOVING_FRAME } else { STILL_FRAME }

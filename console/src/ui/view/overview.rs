@@ -12,9 +12,8 @@ use super::{
 use crate::{
     text,
     ui::{
-        keys::{self, Action},
-        layout,
-        state::{ConcernRow, Spot, State},
+        keys, layout,
+        state::{Action, ConcernRow, Spot, State},
     },
 };
 

@@ -31,7 +31,7 @@ pub fn draw(buffer: &mut Buffer, state: &State, overview: &Overview) {
             buffer,
             area,
             state,
-            ListPanel { list: &state.latest_events, title, focused: false, empty },
+            ListPanel { list: &state.latest_events.list, title, focused: false, empty },
         );
     }
 }

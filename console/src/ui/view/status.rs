@@ -9,7 +9,7 @@ use switchboard_shared::model::{DestinationStatus, Overview, Target};
 
 use super::{
     look::{BAD, GOOD, MUTED, PLAIN},
-    parts::{self, Text, joined, keyed, line, padded, put},
+    parts::{self, Health, Text, joined, keyed, line, padded, put},
 };
 use crate::{
     text,
@@ -20,7 +20,7 @@ const MOST_NOTICE_LINES: usize = 4;
 
 /// If not all fit, the healthy ones lose their word, and then go last.
 pub fn draw_switches(buffer: &mut Buffer, area: Rect, overview: &Overview) {
-    let is_well = |destination: &DestinationStatus| parts::state_of(destination).spans[0].style == GOOD;
+    let is_well = |destination: &DestinationStatus| parts::health(destination) == Health::Well;
     let strip = |destinations: &[&DestinationStatus], brief: bool| -> Text {
         let entry = |destination: &&DestinationStatus| {
             let state =

@@ -105,7 +105,7 @@ impl<T: Listed + Clone> ListPanel<'_, T> {
         let inside = parts::panel(buffer, area, self.title, note);
         let list = self.list;
         if list.rows().is_empty() {
-            let sentence = match &list.error {
+            let sentence = match list.error() {
                 Some(error) => error,
                 None if list.is_complete() => self.empty,
                 None if state.link != Link::Live => "This loads when the link is back.",
@@ -126,7 +126,7 @@ impl<T: Listed + Clone> ListPanel<'_, T> {
         if list.rows().is_empty() || !self.focused {
             return Text::default();
         }
-        if let Some(error) = &list.error {
+        if let Some(error) = list.error() {
             return line(error, BAD);
         }
         let above = match (list.top(height), list.has_newer()) {

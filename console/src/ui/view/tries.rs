@@ -7,7 +7,7 @@ use switchboard_shared::{
 };
 
 use super::{
-    deliveries::{self, outcome_style},
+    cells::{self, outcome_style},
     look::{BAD, GOOD, MUTED, PLAIN, WARNING},
     parts::{self, Facts, Text, joined, line, padded, put_apart},
 };
@@ -17,7 +17,7 @@ use crate::{
 };
 
 pub fn draw(buffer: &mut Buffer, area: Rect, state: &State) {
-    let Some(delivery) = state.deliveries.selected() else {
+    let Some(delivery) = state.deliveries.list.selected() else {
         let inside = parts::panel(buffer, area, "Tries", "");
         return parts::centred(buffer, inside, "Every try shows here, with its answer and how long it took.");
     };
@@ -36,8 +36,12 @@ pub fn draw(buffer: &mut Buffer, area: Rect, state: &State) {
     (inside.y, inside.height) = (inside.y + used, inside.height - used);
 
     // Until the rest are here, the row's own last try stands in for them.
-    let tries =
-        state.delivery.get(delivery.id).filter(|_| delivery.tries > 1).map(|opened| &opened.0.tries[..]);
+    let tries = state
+        .details
+        .delivery
+        .get(delivery.id)
+        .filter(|_| delivery.tries > 1)
+        .map(|opened| &opened.0.tries[..]);
     let tries = tries.unwrap_or(delivery.last_try.as_slice());
     let mut lines: Vec<_> = tries.iter().map(|tried| describe(tried, delivery, now, inside.width)).collect();
     let is_explained = tries.last().is_some_and(|last| last.outcome == Outcome::InFlight);
@@ -54,10 +58,10 @@ pub fn draw(buffer: &mut Buffer, area: Rect, state: &State) {
 
 /// What a delivery is, where it goes and how it stands.
 pub fn summary(facts: &mut Facts, delivery: &Delivery, now: Timestamp) {
-    facts.line("Event", deliveries::event(&delivery.source, &delivery.event_type));
+    facts.line("Event", cells::event(&delivery.source, &delivery.event_type));
     facts.line(
         "To",
-        joined([line(text::title(&delivery.destination), PLAIN), deliveries::marks(delivery, 24, now)], "  "),
+        joined([line(text::title(&delivery.destination), PLAIN), cells::marks(delivery, 24, now)], "  "),
     );
     let style = match delivery.status {
         DeliveryStatus::Waiting => WARNING,
