@@ -10,7 +10,7 @@ use super::state::{Focus, Link, Screen, State, Topic};
 pub const SMALLEST: Size = Size { width: 60, height: 16 };
 /// From this width on, details stand beside their list instead of below it.
 const WIDE: u16 = 140;
-const BORDERS: u16 = 2;
+pub const BORDERS: u16 = 2;
 const MOST_JOBS_SHOWN: usize = 2;
 const DETAIL_LINES: usize = 12;
 const FEWEST_LATEST: usize = 9;

@@ -4,6 +4,7 @@
 //! does I/O or reads a clock: [`runtime`] does that for them.
 
 mod effect;
+mod help;
 mod keys;
 mod layout;
 mod message;

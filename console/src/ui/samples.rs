@@ -35,7 +35,7 @@ pub async fn send(client: &Client, sending: Sending, sources: &[Name]) -> Answer
         Receipt::Accepted { repeat: true, .. } => "200 both times, stored once".to_owned(),
         Receipt::Refused(error) if signature == Signature::Right => return Err(ClientError::Refused(error)),
         Receipt::Refused(error) => {
-            format!("refused with {}. `6` shows why", error.code.status().as_u16())
+            format!("refused with {}. Screen 6 shows why", error.code.status().as_u16())
         }
     };
     let message = format!("{} sent {}{how}: {outcome}.", text::title(sender.source()), sample.event_type);

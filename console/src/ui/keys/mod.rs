@@ -39,7 +39,7 @@ pub fn active(state: &State) -> impl Iterator<Item = &'static Binding> + use<> {
     let mut here = match &state.dialog {
         None if state.tour.is_some() => vec![page(state), Place::Browsing, Place::Demo],
         None => vec![page(state), Place::Browsing],
-        Some(Dialog::Help) => vec![Place::InHelp],
+        Some(Dialog::Help { .. }) => vec![Place::InHelp],
         Some(Dialog::Confirm { .. } | Dialog::Bulk(_)) => vec![Place::Confirming],
         Some(Dialog::Replay(_)) => vec![Place::Choosing],
         Some(Dialog::Prompt(_)) => vec![Place::Typing],
@@ -127,6 +127,7 @@ fn objection(state: &State, action: Action) -> Option<&'static str> {
     };
     match (action, page(state)) {
         (Help | Quit | Suspend | Reconnect | Dismiss | Show(_) | Turn { .. }, _) => None,
+        (Move(_), _) if state.dialog.is_some() => None,
         _ if state.overview.is_none() => Some("The server has not answered yet."),
         (Resend | OpenEvent | OpenDestination, _) | (Open | Copy | Mark, Place::On(Screen::Deliveries)) => {
             unless(state.selected_delivery().is_some(), "No delivery is selected.")

@@ -37,7 +37,7 @@ const SOURCES: Place = On(Screen::Sources);
 const SERVER: Place = On(Screen::Server);
 const SWITCHES: &[Place] = &[OVERVIEW, DESTINATIONS];
 const PAGES: &[Place] = &[DeliveryPage, EventPage, RefusalPage];
-const MOVING: &[Place] = &[Browsing, Choosing];
+const MOVING: &[Place] = &[Browsing, Choosing, InHelp];
 
 #[rustfmt::skip]
 pub static BINDINGS: &[Binding] = &[

@@ -9,8 +9,15 @@ use tui_input::Input;
 use super::Sending;
 
 pub enum Dialog {
-    Help,
-    Confirm { title: String, text: String, then: Deed },
+    /// `top` is the first line in view.
+    Help {
+        top: usize,
+    },
+    Confirm {
+        title: String,
+        text: String,
+        then: Deed,
+    },
     Bulk(Bulk),
     Replay(Replay),
     Prompt(Prompt),

@@ -4,6 +4,8 @@ use std::ops::Range;
 
 /// Longer lines go on in another row, so that drawing one is always quick.
 const ROW_BYTES: usize = 512;
+/// Room for the largest body of ordinary JSON. One of tiny lines would take many times its size.
+const MOST_ROWS: usize = 1_000_000;
 pub const DEEPEST_INDENT: u16 = 16;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -29,15 +31,19 @@ pub struct Row {
 #[derive(Debug, Default)]
 pub struct Document {
     text: String,
-    /// The text in lower case, for searching.
-    lowered: String,
     rows: Vec<Row>,
     open: Vec<usize>,
+    cut: bool,
 }
 
 impl Document {
     pub fn len(&self) -> usize {
         self.rows.len()
+    }
+
+    /// Whether some of the text was left out.
+    pub fn is_cut(&self) -> bool {
+        self.cut
     }
 
     pub fn row(&self, index: usize) -> Row {
@@ -87,12 +93,12 @@ impl Document {
 
     /// The first row after `from` that holds `needle`, going round the end. Case does not matter for ASCII.
     pub fn find(&self, needle: &str, from: usize, forward: bool) -> Option<usize> {
-        let needle = needle.to_ascii_lowercase();
+        let (text, needle) = (self.text.to_ascii_lowercase(), needle.to_ascii_lowercase());
         let split = self.start(from + usize::from(forward));
         let offset = if forward {
-            self.lowered[split..].find(&needle).map(|at| split + at).or_else(|| self.lowered.find(&needle))
+            text[split..].find(&needle).map(|at| split + at).or_else(|| text.find(&needle))
         } else {
-            self.lowered[..split].rfind(&needle).or_else(|| self.lowered.rfind(&needle))
+            text[..split].rfind(&needle).or_else(|| text.rfind(&needle))
         }?;
         self.rows.partition_point(|row| row.start as usize <= offset).checked_sub(1)
     }
@@ -108,15 +114,25 @@ impl Document {
     }
 
     pub fn plain(&mut self, text: &str) {
-        text.lines().for_each(|line| self.push(Kind::Plain, line));
+        for line in text.lines() {
+            if self.len() >= MOST_ROWS {
+                return self.cut_short();
+            }
+            self.push(Kind::Plain, line);
+        }
     }
 
     /// Lays out `json`, which must be valid.
     pub fn json(&mut self, json: &str) {
         let mut line = String::new();
         let mut closes = false;
+        let depth = self.open.len();
         let mut tokens = tokens(json).map(|range| &json[range]).peekable();
         while let Some(token) = tokens.next() {
+            if self.len() >= MOST_ROWS {
+                self.open.truncate(depth);
+                return self.cut_short();
+            }
             match token {
                 ":" => line.push_str(": "),
                 // Escapes such as \u00e9 become the letters that people search for.
@@ -141,6 +157,11 @@ impl Document {
             }
             line.clear();
         }
+    }
+
+    fn cut_short(&mut self) {
+        self.cut = true;
+        self.push(Kind::Plain, "… The rest is left out.");
     }
 
     fn open_fold(&mut self, kind: Kind, text: &str) {
@@ -175,11 +196,8 @@ impl Document {
             offset = end;
             kind = if matches!(kind, Kind::Json | Kind::JsonRest) { Kind::JsonRest } else { Kind::Plain };
         }
-        for whole in [&mut self.text, &mut self.lowered] {
-            whole.push_str(text);
-            whole.push('\n');
-        }
-        self.lowered[start..].make_ascii_lowercase();
+        self.text.push_str(text);
+        self.text.push('\n');
     }
 }
 

@@ -39,6 +39,11 @@ impl<K: Copy + PartialEq, V> Fetched<K, V> {
         self.answer = self.loading.take().map(|key| (key, answer));
     }
 
+    /// Frees the answer, unless it is the one for `key`.
+    pub fn keep_only(&mut self, key: Option<K>) {
+        self.answer.take_if(|(held, _)| Some(*held) != key);
+    }
+
     /// Has it asked for again if it is one that changed, or if it failed.
     pub fn expire_if(&mut self, changed: impl Fn(K) -> bool) {
         self.stale |= self.loading.is_some_and(&changed)

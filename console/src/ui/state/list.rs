@@ -1,6 +1,6 @@
 //! A bounded window onto one of the server's lists, newest first.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use switchboard_shared::{
     Cursor, Serial,
@@ -38,7 +38,7 @@ enum Anchor {
 pub enum Reach {
     /// The server gives the list in either order.
     BothWays,
-    /// The server gives it newest first, so the window grows as it is read.
+    /// The server gives it only newest first, so the way back up is by bookmarks.
     Downwards,
     /// It is only for a glance at the newest rows.
     FirstPage,
@@ -70,6 +70,8 @@ pub struct List<T> {
     /// The oldest new row that only the server can match against the filter.
     expected: Option<Cursor>,
     reach: Reach,
+    /// Where each page that was read on the way down began.
+    bookmarks: BTreeSet<Cursor>,
     fetch: Fetch<T>,
     tickets: u64,
     /// Whether the rows belong to the present filter and end of the list.
@@ -88,6 +90,7 @@ impl<T> Default for List<T> {
             older: None,
             expected: None,
             reach: Reach::Downwards,
+            bookmarks: BTreeSet::new(),
             stale: true,
             fetch: Fetch::Idle,
             tickets: 0,
@@ -128,6 +131,10 @@ impl<T: Listed + Clone> List<T> {
 
     pub fn follows(&self) -> bool {
         self.anchor == Anchor::Newest
+    }
+
+    pub fn is_loaded(&self) -> bool {
+        self.loaded
     }
 
     /// Whether an empty window means an empty list.
@@ -253,15 +260,27 @@ impl<T: Listed + Clone> List<T> {
                 (Order::Newest, self.rows.get(index.saturating_sub(MARGIN)).map(just_above), true)
             }
             // A list that only starts at its top stays as it is for a reader who is far down.
-            _ if self.stale && index < PAGE / 2 => (Order::Newest, None, true),
-            _ if self.has_newer() && index < MARGIN => (Order::Oldest, self.newer, false),
-            _ => return None,
+            _ if self.stale && (self.follows() || (!self.has_newer() && index < PAGE / 2)) => {
+                (Order::Newest, None, true)
+            }
+            _ if !self.has_newer() || index >= MARGIN => return None,
+            _ if self.reach == Reach::BothWays => (Order::Oldest, self.newer, false),
+            _ => (Order::Newest, self.bookmark_above(), true),
         };
+        match cursor {
+            Some(start) if self.reach == Reach::Downwards => self.bookmarks.extend([start]),
+            _ => self.bookmarks.clear(),
+        }
         self.stale &= !replaces;
         self.tickets += 1;
         let load = Load { ticket: self.tickets, order, cursor, replaces };
         self.fetch = Fetch::Awaited { load, overtaking: BTreeMap::new() };
         Some(load)
+    }
+
+    /// Where the page above the window begins, unless that is the top.
+    fn bookmark_above(&self) -> Option<Cursor> {
+        self.bookmarks.iter().copied().find(|&start| Some(just_below(start)) > self.newer)
     }
 
     /// Takes the answer to a load. `matches` says whether a changed row belongs, where that can be told here.
@@ -339,7 +358,7 @@ impl<T: Listed + Clone> List<T> {
 
     /// Drops the rows furthest from the selection. A page asked for past a moved edge would leave a hole.
     fn trim(&mut self) {
-        if self.rows.len() <= MOST_ROWS || self.reach == Reach::Downwards {
+        if self.rows.len() <= MOST_ROWS {
             return;
         }
         let first = self.index().saturating_sub(MOST_ROWS / 2).min(self.rows.len() - MOST_ROWS);

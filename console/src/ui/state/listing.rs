@@ -65,15 +65,19 @@ impl<T: Row> Default for Filtered<T> {
 }
 
 impl<T: Row> Filtered<T> {
+    /// The marks go, or a key would act on rows that are no longer shown.
     pub fn set_query(&mut self, query: Query<T::Filter>) {
         self.query = query;
+        self.marked.clear();
         self.list.restart();
     }
 
-    pub fn toggle_mark(&mut self, id: T::Id) {
-        if !self.marked.remove(&id) {
+    /// Returns whether it could: rows that are about to be replaced may not match the filter.
+    pub fn toggle_mark(&mut self, id: T::Id) -> bool {
+        if self.list.is_loaded() && !self.marked.remove(&id) {
             self.marked.insert(id);
         }
+        self.list.is_loaded()
     }
 
     pub fn fill(&mut self, load: Load, page: Result<Page<T>, String>) {

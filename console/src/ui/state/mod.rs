@@ -68,6 +68,8 @@ pub enum Tone {
 #[derive(Debug)]
 pub struct Notice {
     pub text: String,
+    /// Whether backticks in it stand around keys.
+    pub has_keys: bool,
     pub tone: Tone,
     pub until: Timestamp,
 }

@@ -1,12 +1,12 @@
 //! What is typed after `/`: words to look for, and terms such as `to:crm`.
 
 use switchboard_shared::{
-    ParseError, Timestamp,
+    Name, ParseError, Timestamp,
     config::fits,
-    model::{Delivery, DeliveryFilter, EventFilter},
+    model::{Delivery, DeliveryFilter, EventFilter, Overview},
 };
 
-use crate::text::parse_time;
+use crate::text::{parse_time, suggestion};
 
 pub const DELIVERY_TERMS: &str = "words, status:failed to:crm from:shop type:orders/* since:2h until:10m";
 pub const EVENT_TERMS: &str = "words in the body, from:shop type:orders/* id:evt_1 since:2h until:10m";
@@ -15,9 +15,11 @@ pub const EVENT_TERMS: &str = "words in the body, from:shop type:orders/* id:evt
 pub struct Query<F> {
     pub text: String,
     pub filter: F,
+    /// About a name that the server does not have.
+    pub remark: Option<String>,
 }
 
-pub fn deliveries(text: &str, now: Timestamp) -> Result<Query<DeliveryFilter>, String> {
+pub fn deliveries(text: &str, overview: &Overview, now: Timestamp) -> Result<Query<DeliveryFilter>, String> {
     let mut filter = DeliveryFilter::default();
     let mut words = Vec::new();
     for word in text.split_whitespace() {
@@ -35,19 +37,41 @@ pub fn deliveries(text: &str, now: Timestamp) -> Result<Query<DeliveryFilter>, S
         }
     }
     filter.text = (!words.is_empty()).then(|| words.join(" "));
-    Ok(Query { text: text.trim().to_owned(), filter })
+    let remarks = [
+        resolve(&mut filter.destination, overview.destinations.iter().map(|each| &each.name), "destination"),
+        resolve(&mut filter.source, overview.sources.iter().map(|each| &each.name), "source"),
+    ];
+    let remark = remarks.into_iter().flatten().reduce(|first, second| format!("{first} {second}"));
+    Ok(Query { text: text.trim().to_owned(), filter, remark })
 }
 
-pub fn events(text: &str, now: Timestamp) -> Result<Query<EventFilter>, String> {
+pub fn events(text: &str, overview: &Overview, now: Timestamp) -> Result<Query<EventFilter>, String> {
     let (ids, rest): (Vec<_>, Vec<_>) = text.split_whitespace().partition(|word| word.starts_with("id:"));
+    let Query { filter, remark, .. } = deliveries(&rest.join(" "), overview, now)?;
     let DeliveryFilter { status: None, destination: None, source, event_type, since, until, text: words } =
-        deliveries(&rest.join(" "), now)?.filter
+        filter
     else {
         return Err("status: and to: work on the Deliveries screen".to_owned());
     };
     let sender_id = ids.last().and_then(|word| word.strip_prefix("id:")).map(str::to_owned);
     let filter = EventFilter { source, event_type, sender_id, since, until, text: words };
-    Ok(Query { text: text.trim().to_owned(), filter })
+    Ok(Query { text: text.trim().to_owned(), filter, remark })
+}
+
+/// Spells a name as the server does. One that it lacks stays, with a remark: what was removed can still have rows.
+fn resolve<'a>(
+    typed: &mut Option<Name>,
+    known: impl Iterator<Item = &'a Name> + Clone,
+    kind: &str,
+) -> Option<String> {
+    let typed = typed.as_mut()?;
+    let alike = known.clone().filter(|name| name.eq_ignore_ascii_case(typed));
+    let Some(name) = alike.max_by_key(|name| *name == typed) else {
+        let hint = suggestion(typed, known.map(|name| &**name));
+        return Some(format!("There is no {kind} named {typed}.{hint}"));
+    };
+    *typed = name.clone();
+    None
 }
 
 fn time(typed: &str, now: Timestamp) -> Result<Timestamp, String> {

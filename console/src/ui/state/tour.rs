@@ -35,9 +35,9 @@ impl Tour {
         };
         let simulated = state.selected_destination().filter(|each| each.target.is_simulated());
         let flip = |key: &str, to: &str| match simulated {
-            Some(destination) => format!("Press `{key}` to {}", to.replace("{}", &title(&destination.name))),
+            Some(destination) => format!("Press {key} to {}", to.replace("{}", &title(&destination.name))),
             None => {
-                format!("Press `4`, pick a simulated destination, then `{key}` to {}", to.replace("{}", "it"))
+                format!("Press `4`, pick a simulated destination, then {key} to {}", to.replace("{}", "it"))
             }
         };
         let watching = state.screen == Screen::Deliveries;
@@ -66,7 +66,7 @@ impl Tour {
         }
         let untried = |mode| !self.modes.contains(&mode);
         if untried(Mode::Off) && self.sent.is_empty() && untried(Mode::Slow) && untried(Mode::FailTwice) {
-            return flip("o", "switch {} off.");
+            return flip("`o`", "switch {} off.");
         }
         let sendings = [
             (Sending::Repeat, "Press `D` to send one event twice. It is stored once."),
@@ -78,10 +78,10 @@ impl Tour {
             _ if untried(Mode::FailTwice) && in_mode(Mode::Slow).is_some() && !watching => {
                 "It answers too late, so it gets each twice and applies it once. Next: `f`.".to_owned()
             }
-            _ if untried(Mode::Slow) && self.sent.is_empty() => flip("s", "slow {} down."),
-            _ if untried(Mode::FailTwice) && self.sent.is_empty() => flip("f", "make {} fail twice."),
+            _ if untried(Mode::Slow) && self.sent.is_empty() => flip("`s`", "slow {} down."),
+            _ if untried(Mode::FailTwice) && self.sent.is_empty() => flip("`f`", "make {} fail twice."),
             Some((_, line)) => line.to_owned(),
-            None if untried(Mode::Off) => flip("o", "switch {} off."),
+            None if untried(Mode::Off) => flip("`o`", "switch {} off."),
             None => "For the real thing: press `4`, pick Your endpoint, and `e` sets its address.".to_owned(),
         }
     }

@@ -59,6 +59,30 @@ fn the_end_of_a_huge_line_or_a_deep_nest_can_be_reached() {
     reading(format!("{}7777{}", "[".repeat(70_000), "]".repeat(70_000))).press("/7777\n").shows("  7777");
 }
 
+#[test]
+fn a_body_of_too_many_lines_is_cut_and_says_where_the_rest_is() {
+    for body in ["\n".repeat(1_100_000), format!("[{}0]", "0,".repeat(1_100_000))] {
+        let mut console = reading(body);
+        let id = console.state.selected_event().unwrap();
+        console.send(Message::Resize(crate::ui::layout::SMALLEST));
+        console.shows(&format!("Cut short; see switchboard events body {id}"));
+        console.shows("line 1 of 1,000,006");
+        console.press("G").shows("x-shopify-topic");
+    }
+    assert!(!reading("[0]").screen().contains("Cut short"));
+}
+
+#[test]
+fn a_body_is_freed_when_it_leaves_the_screen() {
+    for keys in ["\x1b", "1"] {
+        let mut console = reading("[0]");
+        let id = console.state.selected_event().unwrap();
+        assert!(console.state.details.body.get(id).is_some());
+        console.drop_link();
+        assert!(console.press(keys).state.details.body.get(id).is_none());
+    }
+}
+
 fn any_json() -> impl Strategy<Value = Value> {
     let text = r#"[a"\\{}\[\],: é\n]{0,6}|é{300}"#;
     let leaf = prop_oneof![Just(Value::Null), any::<i64>().prop_map(Value::from), text.prop_map(Value::from)];

@@ -165,3 +165,60 @@ fn a_pasted_id_opens_its_page() {
     console.press("\n").shows("Try 1: 503");
     assert_eq!(console.state.filter_text(), "");
 }
+
+#[test]
+fn marks_do_not_outlive_their_filter() {
+    for keys in ["2  f", "2  /to:crm\n", "3  /from:shop\n", "2  4\n"] {
+        assert_eq!(Console::busy().press(keys).state.marks(), 0, "{keys}");
+    }
+    assert_eq!(Console::busy().press("2  /\n").state.marks(), 2);
+}
+
+#[test]
+fn rows_left_from_the_last_filter_cannot_be_marked() {
+    let mut console = listing(fixture::busy());
+    console.slow = true;
+    assert_eq!(console.press("f ").state.marks(), 0);
+}
+
+#[test]
+fn names_in_a_filter_are_found_in_any_case() {
+    assert_eq!(ages(Console::busy().press("2/to:Warehouse from:SHOP\n")), [2, 9, 130]);
+    assert_eq!(Console::busy().press("3/from:Forms\n").state.events.list.rows().len(), 1);
+
+    let mut server = fixture::busy();
+    server.overview.destinations[0].name = "CRM".parse().unwrap();
+    assert_eq!(ages(listing(server).press("/to:crm\n")), [75], "the exact name wins");
+}
+
+#[test]
+fn an_unknown_name_gets_a_suggestion_and_is_still_looked_for() {
+    Console::busy()
+        .press("2/to:warehose\n")
+        .shows("no destination named warehose. Did you mean `warehouse`?");
+    Console::busy().press("3/from:shopp\n").shows("no source named shopp. Did you mean `shop`?");
+
+    let mut server = fixture::busy();
+    server.overview.destinations.retain(|destination| &*destination.name != "crm");
+    assert_eq!(ages(listing(server).press("/to:crm\n")), [75]);
+}
+
+#[test]
+fn a_list_that_only_goes_downwards_is_bounded_too() {
+    let mut console = Console::connected(fixture::many(2500, |_| false), LARGE);
+    let height = crate::ui::layout::page_height(&console.press("4j→").state) as u64;
+    let place = |console: &Console| {
+        let ledger = &console.state.ledger.list;
+        assert!(ledger.rows().len() <= 1000);
+        fixture::NOW.since(ledger.selected().unwrap().applied_at.unwrap()).as_secs()
+    };
+    let pages = 2400 / height;
+    for page in 1..=pages {
+        assert_eq!(place(console.press("⇟")), 1 + page * height);
+    }
+    for page in (0..pages).rev() {
+        console.answer_poll(|changes| changes.gap = true);
+        assert_eq!(place(console.press("⇞")), 1 + page * height);
+    }
+    assert_eq!(place(console.press(&"⇟".repeat(pages as usize)).press("g")), 1);
+}

@@ -3,6 +3,7 @@
 mod actions;
 mod documents;
 mod fixture;
+mod hints;
 mod link;
 mod lists;
 mod screens;

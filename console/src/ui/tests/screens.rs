@@ -134,14 +134,27 @@ fn others_text_cannot_reach_the_terminal() {
 }
 
 #[test]
-fn help_has_room_for_every_key_on_a_small_screen() {
-    for keys in ["1", "2", "3", "4", "5", "6", "2\n", "3\n"] {
-        let mut console = Console::busy();
-        console.state.tour = Some(Tour::default());
-        let active: Vec<_> = crate::ui::keys::active(&console.press(keys).state).collect();
-        console.press("?");
-        active.iter().for_each(|binding| console.shows(binding.help));
+fn help_has_every_key_at_once_on_a_small_screen_and_scrolls_on_the_smallest() {
+    for (size, scrolling) in [(SMALL, ""), (crate::ui::layout::SMALLEST, "j⇟⇟⇟")] {
+        for keys in ["1", "2", "3", "4", "5", "6", "2\n", "3\n"] {
+            let mut console = Console::connected(fixture::busy(), size);
+            console.state.tour = Some(Tour::default());
+            let active: Vec<_> = crate::ui::keys::active(&console.press(keys).state).collect();
+            let mut seen = console.press("?").screen();
+            seen.extend(scrolling.chars().map(|key| console.press(&key.to_string()).screen()));
+            for wanted in active.iter().map(|binding| binding.help).chain(["failed, not counted"]) {
+                assert!(seen.contains(wanted), "`{wanted}` is not in:\n{seen}");
+            }
+        }
     }
+}
+
+#[test]
+fn the_two_keys_have_their_full_names() {
+    let mut server = fixture::busy();
+    server.overview.sources[0].key = Some("body.id".to_owned());
+    viewing(server, LARGE, "5").shows("Order key body.id");
+    viewing(fixture::busy(), LARGE, "2").shows("Idempotency key msg_");
 }
 
 #[test]

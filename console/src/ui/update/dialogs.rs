@@ -31,7 +31,7 @@ impl Step<'_> {
     /// Outside a prompt a paste does nothing, so that its letters are never taken for keys.
     pub(super) fn paste(&mut self, pasted: &str) {
         if !matches!(self.state.dialog, Some(Dialog::Prompt(_))) {
-            return self.say(Tone::Neutral, "There is nowhere to paste that. `/` opens the filter.");
+            return self.hint(Tone::Neutral, "There is nowhere to paste that. `/` opens the filter.");
         }
         if pasted.len() > MOST_PASTED_BYTES {
             return self.say(Tone::Bad, "That is more than the 8 KiB that can be pasted here.");
@@ -77,7 +77,7 @@ impl Step<'_> {
                     self.state.dialog = Some(Dialog::Prompt(prompt));
                 }
             }
-            Some(Dialog::Help) | None => {}
+            Some(Dialog::Help { .. }) | None => {}
         }
     }
 
@@ -107,7 +107,7 @@ impl Step<'_> {
                         self.set_filter(&before)?;
                         self.open_page(Some(topic));
                     }
-                    Err(_) => self.set_filter(text)?,
+                    Err(_) => self.settle_filter(text)?,
                 }
             }
             Field::Search => self.search(text),

@@ -7,7 +7,7 @@ use switchboard_shared::{
         Endpoint, GetDelivery, GetEvent, GetEventBody, GetRefusal, ListActions, ListDeliveries, ListEvents,
         ListLedger, ListRefusals,
     },
-    model::{Delivery, DeliveryFilter, EventFilter, Listed, Page},
+    model::{Delivery, DeliveryFilter, Event, EventFilter, Listed, Page},
 };
 
 use super::Step;
@@ -22,12 +22,14 @@ const LIMIT: Option<u32> = Some(PAGE as u32);
 
 impl Step<'_> {
     pub(super) fn load_what_is_missing(&mut self) {
+        // A body can be large, so it goes as soon as it is out of view, and before another is asked for.
+        self.state.details.body.keep_only(self.body_in_view());
         if self.state.link != Link::Live {
             return;
         }
         match (self.state.topic(), self.state.screen) {
             (Some(Topic::Delivery(id)), _) => self.load_delivery(id),
-            (Some(Topic::Event(id)), _) => self.load_event(id, true),
+            (Some(Topic::Event(id)), _) => self.load_event(id),
             (Some(Topic::Refusal(id)), _) => {
                 if self.state.details.refusal.begin(id) {
                     self.ask(&GetRefusal { id }, |answer| {
@@ -87,16 +89,23 @@ impl Step<'_> {
         let Filtered { list, query, .. } = &mut self.state.events;
         self.effects.extend(next_page(list, events(&query.filter), Loaded::Events));
         if let Some(event) = self.state.events.list.selected() {
-            self.load_event(event.id, layout::is_wide(self.state) && event.size <= pages::PREVIEW_BYTES);
+            self.load_event(event.id);
         }
     }
 
-    fn load_event(&mut self, id: EventId, with_body: bool) {
+    fn body_in_view(&self) -> Option<EventId> {
+        let is_previewed = |event: &Event| layout::is_wide(self.state) && event.size <= pages::PREVIEW_BYTES;
+        let is_shown =
+            self.state.topic().is_some() || self.state.events.list.selected().is_some_and(is_previewed);
+        self.state.selected_event().filter(|_| is_shown)
+    }
+
+    fn load_event(&mut self, id: EventId) {
         if self.state.details.event.begin(id) {
             self.ask(&GetEvent { id }, Loaded::Event);
         }
         if let Some(detail) = self.state.details.event.get(id)
-            && with_body
+            && self.body_in_view() == Some(id)
             && self.state.details.body.begin(id)
         {
             let detail = detail.clone();

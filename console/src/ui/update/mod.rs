@@ -74,7 +74,7 @@ impl Step<'_> {
         match keys::dispatch(self.state, key) {
             Some(Ok(action)) => self.act(action),
             Some(Err(Obstacle::AtTheTop)) => self.state.notice = None,
-            Some(Err(Obstacle::Because(why))) => self.say(Tone::Neutral, why),
+            Some(Err(Obstacle::Because(why))) => self.hint(Tone::Neutral, why),
             None => self.type_key(key),
         }
     }
@@ -91,7 +91,7 @@ impl Step<'_> {
             Action::OpenEvent => self.open_event(),
             Action::OpenDestination => self.open_destination(),
             Action::Back => self.back(),
-            Action::Help => self.state.dialog = Some(Dialog::Help),
+            Action::Help => self.state.dialog = Some(Dialog::Help { top: 0 }),
             Action::Filter => self.ask_for_filter(),
             Action::Only(term) => self.toggle_status(term),
             Action::Mark => self.mark(),
@@ -154,9 +154,18 @@ impl Step<'_> {
     }
 
     fn say(&mut self, tone: Tone, text: impl AsRef<str>) {
-        let text = text::clean(text.as_ref()).into_owned();
+        self.notify(tone, text.as_ref(), false);
+    }
+
+    /// Says a sentence of the console's own, in which keys are in backticks.
+    fn hint(&mut self, tone: Tone, hint: &'static str) {
+        self.notify(tone, hint, true);
+    }
+
+    fn notify(&mut self, tone: Tone, text: &str, has_keys: bool) {
+        let text = text::clean(text).into_owned();
         let until = self.state.now() + NOTICE_TIME + READING_TIME_PER_LETTER * text.len().min(500) as u32;
-        self.state.notice = Some(Notice { text, tone, until });
+        self.state.notice = Some(Notice { text, has_keys, tone, until });
     }
 
     fn report(&mut self, answer: Answer<Done>) {

@@ -4,6 +4,7 @@ use strum::VariantArray;
 
 use super::Step;
 use crate::ui::{
+    help::Sheet,
     layout,
     state::{Dialog, Field, Focus, Motion, Node, Position, Screen, Spot, Tone, Topic, query},
 };
@@ -28,6 +29,12 @@ impl Step<'_> {
     }
 
     pub(super) fn go(&mut self, motion: Motion) {
+        if let Some(Dialog::Help { top }) = self.state.dialog {
+            let sheet = Sheet::new(self.state);
+            let top = motion.from(top.min(sheet.hidden()), sheet.hidden() + 1, sheet.height());
+            self.state.dialog = Some(Dialog::Help { top });
+            return;
+        }
         let height = layout::page_height(self.state);
         if let Some(Dialog::Replay(replay)) = &mut self.state.dialog {
             replay.chosen = motion.from(replay.chosen, replay.choices.len(), height);
@@ -160,15 +167,28 @@ impl Step<'_> {
         }
     }
 
+    /// Takes the filter as final, so a name that the server lacks is no longer one that is half typed.
+    pub(super) fn settle_filter(&mut self, text: &str) -> Result<(), String> {
+        self.set_filter(text)?;
+        let remark = match self.state.screen {
+            Screen::Deliveries => &self.state.deliveries.query.remark,
+            _ => &self.state.events.query.remark,
+        };
+        if let Some(remark) = remark.clone() {
+            self.say(Tone::Neutral, remark);
+        }
+        Ok(())
+    }
+
     pub(super) fn set_filter(&mut self, text: &str) -> Result<(), String> {
         let state = &mut *self.state;
-        if text.trim() == state.filter_text() {
+        let Some(overview) = state.overview.as_ref().filter(|_| text.trim() != state.filter_text()) else {
             return Ok(());
-        }
+        };
         if state.screen == Screen::Deliveries {
-            state.deliveries.set_query(query::deliveries(text, state.now())?);
+            state.deliveries.set_query(query::deliveries(text, overview, state.now())?);
         } else {
-            state.events.set_query(query::events(text, state.now())?);
+            state.events.set_query(query::events(text, overview, state.now())?);
         }
         Ok(())
     }

@@ -19,22 +19,6 @@ use crate::{
 
 const MOST_ADDRESSES_NAMED: usize = 6;
 
-/// The server's sentence about a destination, with the name as it stands on screen.
-fn done_to(name: Name) -> impl FnOnce(Answer<Done>) -> Message {
-    move |answer| {
-        Message::Done(answer.map(|done| {
-            let retitle = |word: &str| {
-                if word.trim_end_matches([' ', '.', ',']) == &*name {
-                    word.replace(&*name, &title(&name))
-                } else {
-                    word.to_owned()
-                }
-            };
-            Done { message: done.message.split_inclusive(' ').map(retitle).collect(), ..done }
-        }))
-    }
-}
-
 impl Step<'_> {
     /// The selected node, which from now on stays selected.
     fn held_node(&mut self) -> Option<Node> {
@@ -48,7 +32,7 @@ impl Step<'_> {
         request: impl FnOnce(Name) -> E,
     ) {
         let Some(Node::Destination(name)) = self.held_node() else { return };
-        self.begin(doing, Request::json(&request(name.clone()), done_to(name)));
+        self.begin(doing, Request::json(&request(name), Message::Done));
     }
 
     pub(super) fn test_destination(&mut self) {
@@ -129,7 +113,7 @@ impl Step<'_> {
             SecretUse::Copy => return self.copy("the secret", revealed.secret.expose().to_owned()),
             SecretUse::Show => self.state.notice = None,
             SecretUse::Announce => {
-                self.say(Tone::Good, "The new secret is set. `Y` copies it, and `v` hides it.")
+                self.hint(Tone::Good, "The new secret is set. `Y` copies it, and `v` hides it.")
             }
         }
         self.state.revealed = Some((node, revealed));

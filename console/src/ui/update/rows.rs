@@ -3,7 +3,7 @@
 use switchboard_shared::{
     DeliveryId, EventId,
     api::{CancelDelivery, Endpoint, ReplayEvent, ResendDelivery},
-    model::{DeliveryStatus, Done, Target, Task},
+    model::{Delivery, DeliveryStatus, Done, Target, Task},
 };
 
 use super::Step;
@@ -19,12 +19,12 @@ use crate::{
 
 impl Step<'_> {
     pub(super) fn mark(&mut self) {
-        if let Some(id) = self.state.selected_delivery().map(|delivery| delivery.id) {
-            self.state.deliveries.toggle_mark(id);
-        } else if let Some(id) = self.state.selected_event() {
-            self.state.events.toggle_mark(id);
-        }
-        self.go(Motion::Down);
+        let state = &mut *self.state;
+        let toggled = match state.selected_delivery() {
+            Some(&Delivery { id, .. }) => state.deliveries.toggle_mark(id),
+            None => state.selected_event().is_some_and(|id| state.events.toggle_mark(id)),
+        };
+        if toggled { self.go(Motion::Down) } else { self.say(Tone::Neutral, "The rows are still loading.") }
     }
 
     /// The marked deliveries, or else the selected one.

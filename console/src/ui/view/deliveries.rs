@@ -25,7 +25,7 @@ pub fn draw(buffer: &mut Buffer, state: &State) {
     tries::draw(buffer, details, state);
 }
 
-pub fn draw_latest(buffer: &mut Buffer, state: &State, title: &str, empty: &str) {
+pub fn draw_latest(buffer: &mut Buffer, state: &State, title: &str, empty: &'static str) {
     if let Some(area) = layout::latest(state) {
         draw_list(
             buffer,

@@ -49,7 +49,7 @@ fn draw_ledger(buffer: &mut Buffer, ledger: Rect, state: &State, applied: u64, r
     let columns = [
         Column::fixed("APPLIED", 8),
         Column::share("EVENT", 1),
-        Column::fixed("KEY", 20).from(70),
+        Column::fixed("IDEMPOTENCY KEY", 20).from(70),
         Column::number("REPEATS", if roomy { 9 } else { 7 }),
     ];
     let panel = ListPanel { list: &state.ledger.list, title, focused: state.focus == Focus::Side, empty };

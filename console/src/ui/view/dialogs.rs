@@ -15,6 +15,7 @@ use super::{
 use crate::{
     scope, text,
     ui::{
+        help::Sheet,
         layout,
         state::{Bulk, Dialog, Field, Prompt, Replay, Replayed, Screen, State, query},
     },
@@ -29,8 +30,8 @@ pub fn draw(buffer: &mut Buffer, regions: &layout::Frame, state: &State) -> Opti
     let body = regions.body;
     let width = WIDTH.min(body.width) - 2 - 2 * MARGIN.horizontal;
     let (title, lines) = match state.dialog.as_ref()? {
-        Dialog::Help => {
-            help::draw(buffer, regions.tabs.union(regions.tour), state);
+        Dialog::Help { top } => {
+            help::draw(buffer, &Sheet::new(state), *top);
             return None;
         }
         Dialog::Prompt(prompt) => return Some(draw_prompt(buffer, regions, state, prompt, width)),

@@ -39,7 +39,9 @@ pub fn draw(buffer: &mut Buffer, state: &State) {
         None if event.size > PREVIEW_BYTES => {
             parts::centred(buffer, inside, "It is large. `enter` loads it.")
         }
-        None => parts::centred(buffer, inside, state.details.body.error(event.id).unwrap_or_default()),
+        None => {
+            parts::centred_text(buffer, inside, state.details.body.error(event.id).unwrap_or_default(), "")
+        }
     }
 }
 
@@ -80,7 +82,9 @@ pub fn draw_deliveries(buffer: &mut Buffer, area: Rect, state: &State, id: Event
     let note = joined([any(hidden as u64, "more", MUTED), line(id.to_string(), MUTED)], " · ");
     let inside = parts::panel(buffer, area, title, note);
     let made = match made {
-        None => return parts::centred(buffer, inside, state.details.event.error(id).unwrap_or_default()),
+        None => {
+            return parts::centred_text(buffer, inside, state.details.event.error(id).unwrap_or_default(), "");
+        }
         Some([]) => {
             return parts::centred(buffer, inside, "No route matched, so it was only kept. `r` replays it.");
         }

@@ -41,8 +41,8 @@ pub fn draw(frame: &mut Frame, state: &State, look: Look) {
     let buffer = frame.buffer_mut();
     let mut cursor = None;
     if area.width < SMALLEST.width || area.height < SMALLEST.height {
-        let needed = format!("The console needs at least {}x{}. `q` quits.", SMALLEST.width, SMALLEST.height);
-        parts::centred(buffer, area, &needed);
+        let needed = format!("The console needs at least {}x{}.", SMALLEST.width, SMALLEST.height);
+        parts::centred_text(buffer, area, &needed, "`q` quits.");
     } else if area.as_size() == state.size {
         let regions = layout::frame(state);
         chrome::draw(buffer, &regions, state);
@@ -59,11 +59,11 @@ pub fn draw(frame: &mut Frame, state: &State, look: Look) {
 fn body(buffer: &mut Buffer, area: Rect, state: &State) {
     let Some(overview) = &state.overview else {
         let inside = parts::panel(buffer, area, "", "");
-        let text = match &state.link {
-            Link::Lost { reason, .. } => format!("{reason}\n\nThe console keeps trying. `q` quits."),
-            Link::Connecting | Link::Live => format!("Connecting to {}…", state.url),
+        let (text, hint) = match &state.link {
+            Link::Lost { reason, .. } => (reason.clone(), "The console keeps trying. `q` quits."),
+            Link::Connecting | Link::Live => (format!("Connecting to {}…", state.url), ""),
         };
-        return parts::centred(buffer, inside, &text);
+        return parts::centred_text(buffer, inside, &text, hint);
     };
     match (state.readers.last(), state.screen) {
         (Some((topic, position)), _) => reader::draw(buffer, state, *topic, position),

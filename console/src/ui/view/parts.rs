@@ -28,7 +28,7 @@ pub fn line(text: impl AsRef<str>, style: Style) -> Text {
     span(text, style).into()
 }
 
-/// A sentence in which keys are in backticks.
+/// A sentence of the console's own, in which keys are in backticks. Others' text goes through [`line`].
 pub fn keyed(sentence: &str, style: Style) -> Text {
     sentence.split('`').zip([style, KEY].into_iter().cycle()).map(|(part, style)| span(part, style)).collect()
 }
@@ -89,11 +89,21 @@ pub fn paragraph(text: &str, width: u16, style: Style) -> impl Iterator<Item = T
     wrapped(text, width).into_iter().map(move |part| line(part, style))
 }
 
-/// What an empty panel says.
-pub fn centred(buffer: &mut Buffer, area: Rect, sentence: &str) {
-    let lines = wrapped(sentence, area.width.saturating_sub(4).min(90));
+/// What an empty panel says, with keys in backticks.
+pub fn centred(buffer: &mut Buffer, area: Rect, hint: &'static str) {
+    centred_text(buffer, area, "", hint);
+}
+
+/// Text from anywhere, such as an error, above a hint. Either can be empty.
+pub fn centred_text(buffer: &mut Buffer, area: Rect, text: &str, hint: &'static str) {
+    let width = area.width.saturating_sub(4).min(90);
+    let text = paragraph(text, width, MUTED).collect::<Vec<_>>();
+    let hint = wrapped(hint, width).iter().map(|part| keyed(part, MUTED)).collect();
+    let said: Vec<_> =
+        [text, hint].into_iter().filter(|part| part.iter().any(|line| line.width() > 0)).collect();
+    let lines = said.join(&Text::default());
     let rows = area.rows().skip(usize::from(area.height).saturating_sub(lines.len()) / 2);
-    rows.zip(lines).for_each(|(row, line)| keyed(&line, MUTED).centered().render(row, buffer));
+    rows.zip(lines).for_each(|(row, line)| line.centered().render(row, buffer));
 }
 
 /// Draws a border with a title at its left and a note at its right, and returns what is inside.
@@ -120,20 +130,27 @@ pub fn panel(buffer: &mut Buffer, area: Rect, title: impl Into<Text>, note: impl
 
 /// Labels with their values, which wrap in a column of their own.
 pub struct Facts {
+    label_width: usize,
     width: u16,
     pub lines: Vec<Text>,
 }
 
 impl Facts {
-    const LABEL: usize = 9;
-
     pub fn new(area: Rect) -> Self {
-        Self { width: area.width.saturating_sub(Self::LABEL as u16), lines: Vec::new() }
+        Self::with_room_for("", area)
+    }
+
+    /// For when one of the labels is longer than most.
+    pub fn with_room_for(label: &str, area: Rect) -> Self {
+        const USUAL_LABEL: usize = 8;
+        let label_width = label.len().max(USUAL_LABEL) + 1;
+        Self { label_width, width: area.width.saturating_sub(label_width as u16), lines: Vec::new() }
     }
 
     pub fn line(&mut self, label: &str, value: Text) {
-        self.lines
-            .push(std::iter::once(span(text::pad(label, Self::LABEL), MUTED)).chain(value.spans).collect());
+        self.lines.push(
+            std::iter::once(span(text::pad(label, self.label_width), MUTED)).chain(value.spans).collect(),
+        );
     }
 
     pub fn text(&mut self, mut label: &str, value: &str, style: Style) {

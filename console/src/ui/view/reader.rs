@@ -1,6 +1,6 @@
 //! The page of a delivery, event or refusal.
 
-use ratatui::buffer::Buffer;
+use ratatui::{buffer::Buffer, layout::Rect};
 
 use super::{
     cells, document, events,
@@ -40,7 +40,7 @@ pub fn draw(buffer: &mut Buffer, state: &State, topic: Topic, position: &Positio
         let inside = parts::panel(buffer, area, title, "");
         let waiting =
             if state.link == Link::Live { "Loading…" } else { "This loads when the link is back." };
-        return parts::centred(buffer, inside, error.unwrap_or(waiting));
+        return parts::centred_text(buffer, inside, error.unwrap_or(waiting), "");
     };
     let search = line(
         if position.search.is_empty() { String::new() } else { format!("/{}", position.search) },
@@ -50,4 +50,11 @@ pub fn draw(buffer: &mut Buffer, state: &State, topic: Topic, position: &Positio
         format!("line {} of {}", text::number(position.row as u64 + 1), text::number(document.len() as u64));
     let inside = parts::panel(buffer, area, title, joined([search, line(place, MUTED)], " · "));
     document::draw(buffer, inside, document, position, true);
+    if document.is_cut() {
+        let warning = match topic {
+            Topic::Event(id) => format!(" Cut short; see switchboard events body {id} "),
+            Topic::Delivery(_) | Topic::Refusal(_) => " Cut short ".to_owned(),
+        };
+        parts::put(buffer, Rect { y: inside.bottom(), height: 1, ..inside }, line(warning, WARNING));
+    }
 }

@@ -15,6 +15,7 @@ use crate::{
     ui::{layout, state::State},
 };
 
+const ORDER_KEY: &str = "Order key";
 const BUILT_IN: &str = "The server's own alerts and test events come from this source. Route it to a chat or pager to \
                         hear when deliveries fail, a destination goes down or a source falls silent.";
 
@@ -45,7 +46,8 @@ fn draw_settings(
 ) {
     let [settings, beside] = if layout::is_wide(state) { layout::halves(below) } else { [below, Rect::ZERO] };
     let inside = padded(parts::panel(buffer, settings, text::title(&source.name), tool(source)));
-    let mut facts = Facts::new(inside);
+    let mut facts =
+        if source.key.is_some() { Facts::with_room_for(ORDER_KEY, inside) } else { Facts::new(inside) };
     if source.scheme.is_some() {
         facts.text("Address", &hook_address(&state.url, &source.name), ACCENT);
         secrets(&mut facts, state);
@@ -71,7 +73,7 @@ fn draw_settings(
         format!("{} to {}", parts::types(route), names.join(", "))
     });
     if let Some(key) = &source.key {
-        facts.text("Order by", key, PLAIN);
+        facts.text(ORDER_KEY, key, PLAIN);
     }
     if let Some(period) = source.expect_every {
         facts.text(

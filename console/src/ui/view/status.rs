@@ -59,6 +59,7 @@ pub fn draw_notice(buffer: &mut Buffer, area: Rect, state: &State, cursor: Optio
     let area = Rect { y: area.bottom() - height, height, ..area };
     Clear.render(area, buffer);
     let signs = std::iter::once(sign).chain(std::iter::repeat(" "));
-    let lines = signs.zip(lines).map(|(sign, text)| keyed(&format!("{sign} {text}"), style));
+    let styled = |text: String| if notice.has_keys { keyed(&text, style) } else { line(text, style) };
+    let lines = signs.zip(lines).map(|(sign, text)| styled(format!("{sign} {text}")));
     parts::put_lines(buffer, padded(area), lines);
 }

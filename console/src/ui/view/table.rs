@@ -87,7 +87,7 @@ pub struct ListPanel<'a, T> {
     /// Whether the keys move in it.
     pub focused: bool,
     /// What it says when there are no rows.
-    pub empty: &'a str,
+    pub empty: &'static str,
 }
 
 impl<T: Listed + Clone> ListPanel<'_, T> {
@@ -106,7 +106,7 @@ impl<T: Listed + Clone> ListPanel<'_, T> {
         let list = self.list;
         if list.rows().is_empty() {
             let sentence = match list.error() {
-                Some(error) => error,
+                Some(error) => return parts::centred_text(buffer, inside, error, ""),
                 None if list.is_complete() => self.empty,
                 None if state.link != Link::Live => "This loads when the link is back.",
                 None if list.has_older() => "Searching older rows…",

@@ -16,6 +16,8 @@ use crate::{
     ui::{layout, state::State},
 };
 
+const IDEMPOTENCY_KEY: &str = "Idempotency key";
+
 pub fn draw(buffer: &mut Buffer, area: Rect, state: &State) {
     let Some(delivery) = state.deliveries.list.selected() else {
         let inside = parts::panel(buffer, area, "Tries", "");
@@ -23,12 +25,15 @@ pub fn draw(buffer: &mut Buffer, area: Rect, state: &State) {
     };
     let now = state.as_of();
     let mut inside = padded(parts::panel(buffer, area, "Tries", delivery.id.to_string()));
-    let mut facts = Facts::new(inside);
+    let key = delivery.key.to_string();
+    let key_label =
+        if IDEMPOTENCY_KEY.len() + key.len() < inside.width.into() { IDEMPOTENCY_KEY } else { "Key" };
+    let mut facts = Facts::with_room_for(key_label, inside);
     if layout::is_wide(state) {
         summary(&mut facts, delivery, now);
         facts.text("Sent as", &delivery.sender_id, PLAIN);
         facts.text("Received", &text::date_and_time(delivery.received_at), PLAIN);
-        facts.text("Key", &delivery.key.to_string(), PLAIN);
+        facts.text(key_label, &key, PLAIN);
         facts.lines.push(Text::default());
     }
     let used = (facts.lines.len() as u16).min(inside.height);
