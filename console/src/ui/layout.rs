@@ -14,6 +14,8 @@ pub const BORDERS: u16 = 2;
 const MOST_JOBS_SHOWN: usize = 2;
 const DETAIL_LINES: usize = 12;
 const FEWEST_LATEST: usize = 9;
+/// In fewer lines, the Server screen shows only the list that has the keys.
+const BOTH_SERVER_LISTS: u16 = 13;
 
 pub struct Frame {
     pub header: Rect,
@@ -130,6 +132,13 @@ pub fn server(state: &State) -> [Rect; 4] {
         let [refusals, right] = halves(rest);
         let [verdict, actions] = stacked(right, [Length(8), Fill(1)]);
         return [facts, refusals, verdict, actions];
+    }
+    if rest.height < BOTH_SERVER_LISTS {
+        let [refusals, verdict] = stacked(rest, [Fill(1), boxed(3, rest.height / 2)]);
+        return match state.focus {
+            Focus::Main => [facts, refusals, verdict, Rect::ZERO],
+            Focus::Side => [facts, Rect::ZERO, Rect::ZERO, rest],
+        };
     }
     let [refusals, verdict, actions] = stacked(rest, [Fill(4), Length(5), Fill(3)]);
     [facts, refusals, verdict, actions]

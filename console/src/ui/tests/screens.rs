@@ -150,6 +150,14 @@ fn help_has_every_key_at_once_on_a_small_screen_and_scrolls_on_the_smallest() {
 }
 
 #[test]
+fn the_smallest_server_screen_has_room_for_the_list_that_has_the_keys() {
+    let mut console = Console::connected(fixture::busy(), crate::ui::layout::SMALLEST);
+    console.state.tour = Some(Tour::default());
+    console.press("6").shows("wrong signature");
+    console.press("→").shows("Set warehouse to off.");
+}
+
+#[test]
 fn the_two_keys_have_their_full_names() {
     let mut server = fixture::busy();
     server.overview.sources[0].key = Some("body.id".to_owned());

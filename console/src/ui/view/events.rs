@@ -83,7 +83,12 @@ pub fn draw_deliveries(buffer: &mut Buffer, area: Rect, state: &State, id: Event
     let inside = parts::panel(buffer, area, title, note);
     let made = match made {
         None => {
-            return parts::centred_text(buffer, inside, state.details.event.error(id).unwrap_or_default(), "");
+            return parts::centred_text(
+                buffer,
+                inside,
+                state.details.event.error(id).unwrap_or_default(),
+                "",
+            );
         }
         Some([]) => {
             return parts::centred(buffer, inside, "No route matched, so it was only kept. `r` replays it.");
