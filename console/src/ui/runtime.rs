@@ -1,6 +1,11 @@
 //! The loop that feeds the state with keys, answers and time, and carries out its effects.
 
-use std::{collections::VecDeque, env, io, pin::pin, time::Instant};
+use std::{
+    collections::VecDeque,
+    env, io,
+    pin::pin,
+    time::{Duration, Instant},
+};
 
 use anyhow::Context;
 use crossterm::event::{Event, EventStream, KeyEventKind};
@@ -25,6 +30,8 @@ use crate::{client::Client, signals};
 
 /// Keys that have piled up share a frame, so a slow terminal never falls behind a held key.
 const KEYS_PER_FRAME: usize = 64;
+/// The allocator gives memory back only while it is busy, so a quiet console would hold what a large body took.
+const RELEASE_MEMORY_EVERY: Duration = Duration::from_secs(2);
 
 /// Runs the console until the person quits.
 pub async fn run(client: Client, options: Options) -> anyhow::Result<()> {
@@ -38,6 +45,7 @@ pub async fn run(client: Client, options: Options) -> anyhow::Result<()> {
     let mut state = State::new(client.url(), options.demo);
     let mut inbox = VecDeque::from([resized()?, Message::Woke]);
     let started = Instant::now();
+    let mut released = started;
     loop {
         while let Some(message) = inbox.pop_front() {
             for effect in update(&mut state, message, started.elapsed()) {
@@ -58,6 +66,10 @@ pub async fn run(client: Client, options: Options) -> anyhow::Result<()> {
             }
         }
         terminal.draw(|frame| view::draw(frame, &state, look))?;
+        if released.elapsed() >= RELEASE_MEMORY_EVERY {
+            mimalloc::collect(true);
+            released = Instant::now();
+        }
         tokio::select! {
             biased;
             () = &mut stop => return Ok(()),
