@@ -14,6 +14,8 @@ use url::{Position, Url};
 
 use crate::routing::Secrets;
 
+const HIDDEN: &str = "<hidden>";
+
 /// Names one try. Every ticket that a host is given must come back in exactly one [`Report`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Ticket {
@@ -36,18 +38,21 @@ impl Address {
         if answer.len() < SHORTEST_SECRET {
             return answer;
         }
+        let as_json = |secret: &Secret| serde_json::Value::from(secret.expose()).to_string();
+        let as_sent: Vec<_> = secrets.values().map(as_json).collect();
+        let in_body = as_sent.iter().filter_map(|quoted| quoted.get(1..quoted.len() - 1));
         let target = self.url.index(Position::BeforePath..Position::AfterQuery);
-        let whole = self
-            .headers
-            .iter()
-            .map(|(_, value)| value)
-            .chain([target])
-            .chain(secrets.values().map(Secret::expose));
+        let whole = self.headers.iter().map(|(_, value)| value).chain([target]);
         let pieces = whole.clone().flat_map(|secret| secret.split([' ', '/', '?', '&', '=']));
-        whole
-            .chain(pieces)
-            .filter(|secret| secret.len() >= SHORTEST_SECRET)
-            .fold(answer, |answer, secret| answer.replace(secret, "<hidden>"))
+        let hide = |answer: String, secret: &str| {
+            let answer = answer.replace(secret, HIDDEN);
+            // The answer may have been cut off within a secret.
+            let lengths = (SHORTEST_SECRET..secret.len().min(answer.len() + 1)).rev();
+            let before = lengths.filter_map(|length| answer.strip_suffix(secret.get(..length)?)).next();
+            before.map(|before| before.to_owned() + HIDDEN).unwrap_or(answer)
+        };
+        let long_enough = whole.chain(pieces).filter(|secret| secret.len() >= SHORTEST_SECRET);
+        in_body.chain(secrets.values().map(Secret::expose)).chain(long_enough).fold(answer, hide)
     }
 }
 

@@ -57,3 +57,16 @@ fn a_cancel_comes_along_but_undoes_no_resend() {
     let statuses = [resent, cancelled_later].map(|id| new.delivery(id).status);
     assert_eq!(statuses, [DeliveryStatus::Waiting, DeliveryStatus::Cancelled]);
 }
+
+#[test]
+fn an_erased_copy_does_not_take_a_templates_output_away() {
+    let config = ONE_ROUTE.replace(r#"to = ["out"]"#, r#"to = ["out"], template = "[{{ body.shown }}]""#);
+    let (mut old, mut new) = (Sim::new(&config), Sim::seeded(1, ""));
+    old.call(&api::PauseDestination { name: name("out") });
+    let id = old.post(r#"{"shown":1,"card":"4242"}"#);
+    import(&mut new, &mut old);
+    old.call(&api::CancelDelivery { id });
+    old.call(&api::EraseEvent { id: id.event });
+    import(&mut new, &mut old);
+    assert_eq!(new.detail(id).body.as_deref(), Some("[1]"));
+}

@@ -12,3 +12,4 @@ mod protection;
 mod query_plans;
 mod retention;
 mod schedule;
+mod secrets;

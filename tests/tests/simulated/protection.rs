@@ -187,7 +187,7 @@ fn a_try_that_is_cancelled_in_flight_still_holds_its_line() {
         }
         sim.post(r#"{"k":1}"#);
         sim.run_for(MINUTE);
-        assert!(sim.seen[1].at.since(sim.seen[0].at) >= 10 * SECOND);
+        assert_eq!(sim.seen[1].at.since(sim.seen[0].at).as_secs(), if crashes { 22 } else { 10 });
     }
 }
 
@@ -244,4 +244,15 @@ fn a_plan_warns_of_a_key_that_no_event_has() {
         sim.call(&api::PlanConfig { config }).warnings.iter().any(|it| it.message.contains("has this key"))
     };
     assert!(warns("body.ordre") && !warns("body.order"));
+}
+
+#[test]
+fn a_failure_long_after_another_does_not_mean_down() {
+    let mut sim = Sim::new(ONE_ROUTE);
+    sim.answer(|_| status(500));
+    sim.post("{}");
+    sim.run_for(DAY);
+    sim.post("{}");
+    sim.run_for(SECOND);
+    assert_eq!(sim.destination("out").down_since, None);
 }

@@ -78,8 +78,8 @@ fn near_the_limit_the_oldest_finished_bodies_go_and_unfinished_ones_stay() {
     assert!((1..=4).contains(&sim.call(&api::CountEvents { filter, cursor: None }).count));
 }
 
-fn forge(sim: &mut Sim, body: String) {
-    let mut webhook = sim.signed("forged", "another body");
+fn forge(sim: &mut Sim, sender_id: &str, body: String) {
+    let mut webhook = sim.signed(sender_id, "another body");
     webhook.upload = Upload::Body(body.into());
     assert_eq!(sim.turn(vec![sim.hub.rules().inspect(webhook)], true)[0].status, 401);
 }
@@ -94,7 +94,7 @@ fn refusals_never_push_events_out() {
     let id = sim.post("{}").event;
     for bytes in [10, 2_000_000, 150_000, 140_000] {
         let body = noise(&mut sim, bytes);
-        forge(&mut sim, body);
+        forge(&mut sim, "forged", body);
     }
     sim.run_for(MINUTE);
     assert!(!sim.call(&api::GetEvent { id }).event.erased);
@@ -104,7 +104,9 @@ fn refusals_never_push_events_out() {
 #[test]
 fn a_refusal_goes_when_its_event_is_erased_or_with_the_senders_ids() {
     let mut sim = Sim::new(&format!("retention = '1d'\n{ONE_ROUTE}"));
-    ["alice", "carol", "bob"].into_iter().for_each(|body| forge(&mut sim, body.into()));
+    for (sender_id, body) in [("e1", "alice"), ("another", "alice"), ("a third", "bob")] {
+        forge(&mut sim, sender_id, body.into());
+    }
     let id = sim.post("alice").event;
     sim.run_for(MINUTE);
     sim.call(&api::EraseEvent { id });
@@ -156,4 +158,16 @@ fn a_repeated_answer_is_stored_once() {
     let answers: Vec<_> = sim.detail(id).tries.into_iter().map(|it| it.answer).collect();
     assert_eq!(answers, Vec::from_iter((1..=6).map(page)));
     assert!(sim.disk.number("SELECT sum(length(try)) FROM earlier_tries") < 2000);
+}
+
+#[test]
+fn an_event_that_only_a_lost_try_kept_is_swept() {
+    let mut sim = Sim::new(&format!("retention = '1s'\n{ONE_ROUTE}timeout = '100s'"));
+    sim.answer(|_| (DAY, status(200).1));
+    let id = sim.post("{}");
+    sim.call(&api::CancelDelivery { id });
+    sim.run_for(10 * SECOND);
+    sim.restart();
+    sim.run_for(MINUTE);
+    assert_eq!(sim.overview().deliveries.total(), 0);
 }

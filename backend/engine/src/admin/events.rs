@@ -115,6 +115,7 @@ impl Hub {
 
     pub(super) fn erase_one(&mut self, id: EventId) -> Result<Done> {
         let event = self.find_event(id)?;
+        self.erase_refused_copies(&event)?;
         if event.kept != Kept::Whole {
             return unchanged(format!("The body of {id} is erased already."));
         }
@@ -130,7 +131,6 @@ impl Hub {
                 ),
             );
         }
-        self.erase_refused_copies(&event)?;
         self.erase(&event)?;
         self.done(format!("Erased the body of {id}."))
     }

@@ -44,7 +44,7 @@ impl Hub {
         let present = &self.rules.settings;
         if present.imported != fingerprint {
             let is_new = present.config_version <= 1 && !self.tally.has_received_events();
-            let config = self.resolve(if is_new { config } else { lay_over(config, present) })?;
+            let config = self.resolve(if is_new { config } else { lay_over(config, present)? })?;
             self.change_settings(|settings| {
                 (settings.config, settings.imported) = (config, fingerprint);
                 settings.modes.extend(modes);
@@ -93,7 +93,7 @@ impl Hub {
         }
         if let Some(present) = self.store.event_from(&source, &sender_id)? {
             imported.merged += 1;
-            return self.merge_deliveries(&present, deliveries);
+            return self.merge_deliveries(&present, deliveries, kept);
         }
         let id = self.free_id_near(id.0.max(Serial::first_at(received_at)))?;
         let event =
@@ -126,13 +126,18 @@ impl Hub {
     }
 
     /// Of two copies of a delivery, the one that was resent more often stands, or else the one that has come further.
-    fn merge_deliveries(&mut self, event: &EventRow, archived: Vec<ArchivedDelivery>) -> Result<()> {
+    fn merge_deliveries(
+        &mut self,
+        event: &EventRow,
+        archived: Vec<ArchivedDelivery>,
+        their_event: Kept,
+    ) -> Result<()> {
         if event.kept != Kept::Whole {
             return Ok(());
         }
         let present = self.store.deliveries_of(event.id)?;
         let mut numbers = present.last().map_or(1, |last| last.id.number + 1)..;
-        for theirs in archived {
+        for mut theirs in archived {
             // If the sender gave the event to both servers, each made its own delivery of it.
             let is_twin = |ours: &&DeliveryRow| {
                 !ours.replay && !theirs.replay && ours.destination == theirs.destination
@@ -151,6 +156,9 @@ impl Hub {
                 && ours.status != DeliveryStatus::Delivered
                 && ours.started.is_none()
             {
+                if their_event != Kept::Whole {
+                    theirs.body = self.store.delivery_body(ours.id)?;
+                }
                 self.forget_delivery_counts(ours)?;
                 self.store.delete_delivery(ours)?;
                 self.import_delivery(event, ours.id.number, theirs)?;

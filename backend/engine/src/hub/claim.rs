@@ -13,7 +13,7 @@ use crate::{
     error::{Error, Result},
     intake::descriptive_headers,
     outbound::{Dispatch, Ticket},
-    routing::with_secrets,
+    routing::{missing_secret, with_secrets},
     setup::{Destination, Way},
     store::{Content, DeliveryRow, EventRow, PARKED},
 };
@@ -71,6 +71,15 @@ impl Hub {
             let (event, at_hand) = self.recent.get(delivery.id.event).unzip();
             let event = event.map_or_else(|| self.store.event_of(delivery.id.event), Ok)?;
             let templated = if delivery.templated { self.store.delivery_body(delivery.id)? } else { None };
+            let secrets = &self.rules.settings.config.secrets;
+            if let Some(secret) = templated.as_ref().and_then(|body| missing_secret(body, secrets)) {
+                delivery.misrouted = true;
+                self.give_up(
+                    &mut delivery,
+                    format!("Its template used the secret {secret}, which is gone."),
+                )?;
+                continue;
+            }
             let size = templated.as_ref().map_or(event.size, String::len);
             if !self.fits_lane(name, size) && (*memory_is_promised || !self.fits_host(size)) {
                 (blocked, *memory_is_promised) = (true, true);

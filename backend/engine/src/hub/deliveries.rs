@@ -52,6 +52,10 @@ impl Hub {
             self.tally.uncount_delivery(delivery);
             delivery.status = status;
             self.tally.count_delivery(delivery);
+            let tally = self.tally.destination(&delivery.destination);
+            if tally.deliveries.waiting == 0 && tally.health.stop_timing_failures() {
+                self.tally.must_save();
+            }
         }
         if let (Some(line), Some(claim_ends)) = (self.line_of(delivery), delivery.started.and(delivery.due))
             && status == DeliveryStatus::Cancelled
@@ -95,11 +99,27 @@ impl Hub {
     }
 
     pub(crate) fn release_line(&mut self, finished: &DeliveryRow) -> Result<()> {
-        if let Some(mut next) = self.head_of_line(finished)?.filter(|next| next.due == Some(PARKED)) {
-            self.enqueue(&mut next, self.now)?;
-            self.store.update_schedule(&next)?;
-            self.note_delivery(&next);
+        let next = self.head_of_line(finished)?.filter(|next| next.due == Some(PARKED));
+        next.map_or(Ok(()), |next| self.let_go(next))
+    }
+
+    /// For the end of a try, which may have been cancelled in flight and so held its line.
+    pub(super) fn stop_holding_line(&mut self, tried: &DeliveryRow) -> Result<()> {
+        let Some(line) = self.line_of(tried) else { return Ok(()) };
+        let Some(until) = self.tally.destination(&tried.destination).held_lines.remove(line) else {
+            return Ok(());
+        };
+        self.tally.must_save();
+        match self.head_of_line(tried)? {
+            Some(next) if next.id != tried.id && next.due == Some(until) => self.let_go(next),
+            _ => Ok(()),
         }
+    }
+
+    fn let_go(&mut self, mut next: DeliveryRow) -> Result<()> {
+        self.enqueue(&mut next, self.now)?;
+        self.store.update_schedule(&next)?;
+        self.note_delivery(&next);
         Ok(())
     }
 

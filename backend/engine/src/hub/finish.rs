@@ -43,9 +43,7 @@ impl Hub {
         if let Some(lane) = self.lanes.get_mut(&delivery.destination) {
             lane.experience.learn(ending, *took, self.now);
         }
-        if let Some(line) = delivery.line.as_ref().filter(|_| delivery.status == DeliveryStatus::Cancelled) {
-            self.tally.destination(&delivery.destination).held_lines.remove(line);
-        }
+        self.stop_holding_line(&delivery)?;
         let rules = self.rules.clone();
         let destination = rules.destinations.get(&delivery.destination);
         let secrets = &rules.settings.config.secrets;

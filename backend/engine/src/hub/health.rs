@@ -67,6 +67,11 @@ impl Health {
         self.failures_in_a_row >= FAILURE_THRESHOLD
     }
 
+    /// For when nothing waits any more, so that a failure next week does not count from today. True if that is news.
+    pub fn stop_timing_failures(&mut self) -> bool {
+        self.failing_since.take().is_some()
+    }
+
     pub fn probe_at_once(&mut self) {
         (self.probe_pause, self.failed_probes, self.is_gone) = (Default::default(), 0, false);
     }

@@ -191,10 +191,15 @@ impl Hub {
     pub(crate) fn erase_refused_copies(&mut self, event: &EventRow) -> Result<()> {
         let listed =
             self.store.refusals(Some(&event.source), Span::all(Order::Oldest), MOST_LISTED as usize)?;
-        let body = self.store.content(event)?.body;
+        // A damaged event can still be erased.
+        let body = self.store.content(event).unwrap_or_default().body;
         for refusal in listed.iter().filter(|refusal| refusal.size == event.size as u64) {
-            let held = self.store.refused_content(refusal)?.body;
-            if !held.is_empty() && body.starts_with(&held) {
+            let held = self.store.refused_content(refusal)?;
+            let is_copy = match self.rules.sources.claimed_id(&event.source, &held) {
+                Some(sender_id) => sender_id == event.sender_id,
+                None => !held.body.is_empty() && body.starts_with(&held.body),
+            };
+            if is_copy {
                 self.unlist_refusal(refusal)?;
             }
         }

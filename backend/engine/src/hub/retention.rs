@@ -41,6 +41,8 @@ enum Pass {
 enum Swept {
     Removed,
     Unfinished,
+    /// Only a cancelled try keeps it, and nobody may hear of that one's end.
+    InFlight,
     /// This pass has been here before.
     NothingLeft,
 }
@@ -197,6 +199,9 @@ impl Hub {
                     bytes += if event.kept == Kept::Whole { event.size as u64 } else { 0 };
                 }
                 Swept::Unfinished => sweep.unfinished = sweep.unfinished.saturating_add(1),
+                Swept::InFlight => {
+                    sweep.again_from = Some(sweep.again_from.map_or(event.id, |id| id.min(event.id)))
+                }
                 Swept::NothingLeft => {}
             }
         }
@@ -222,11 +227,11 @@ impl Hub {
             _ => {}
         }
         let deliveries = self.store.deliveries_of(event.id)?;
-        if !deliveries
-            .iter()
-            .all(|delivery| delivery.status.is_finished() && self.flights.get(delivery.id).is_none())
-        {
+        if !deliveries.iter().all(|delivery| delivery.status.is_finished()) {
             return Ok(Swept::Unfinished);
+        }
+        if deliveries.iter().any(|delivery| self.flights.get(delivery.id).is_some()) {
+            return Ok(Swept::InFlight);
         }
         if pass == Pass::Shed {
             return self.erase(event).map(|()| Swept::Removed);

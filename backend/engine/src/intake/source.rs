@@ -17,6 +17,7 @@ use super::{Upload, Webhook, headers, identity};
 use crate::{
     routing::{KeyExpression, Subject},
     setup::Fingerprint,
+    store::Content,
 };
 
 pub struct Source {
@@ -112,6 +113,11 @@ impl Sources {
     /// The key that today's config gives a stored event.
     pub fn key_of(&self, subject: &Subject) -> Option<String> {
         self.by_name.get(subject.source)?.key.as_ref()?.of(subject)
+    }
+
+    /// The sender's id in a request that may not have verified.
+    pub fn claimed_id(&self, source: &Name, Content { headers, body }: &Content) -> Option<String> {
+        identity::read(&self.by_name.get(source)?.config, headers, body).ok()?.0
     }
 
     /// Whether a refused request could pass once the config is mended.

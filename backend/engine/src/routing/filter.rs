@@ -9,13 +9,12 @@ use sha2::{Digest, Sha256};
 use super::{
     Subject,
     language::{Form, LANGUAGE, check_names, describe, tokens},
-    operands,
+    rewrite::Rewritten,
 };
 
 pub struct Compiled {
     expression: Expression<'static, 'static>,
-    /// As it was compiled.
-    text: String,
+    source: Rewritten,
 }
 
 fn compile(text: &str) -> Result<Compiled, String> {
@@ -23,11 +22,11 @@ fn compile(text: &str) -> Result<Compiled, String> {
     if text.trim_start().starts_with("{{") {
         return Err("write the expression without {{ }}".into());
     }
-    let text = operands::with_filters(text, &tokens);
+    let source = Rewritten::of(text, &tokens);
     let expression =
-        LANGUAGE.compile_expression_owned(text.clone()).map_err(|error| describe(&error, &text))?;
+        LANGUAGE.compile_expression_owned(source.text.clone()).map_err(|error| describe(&error, &source))?;
     check_names(&tokens, expression.undeclared_variables(false))?;
-    Ok(Compiled { expression, text })
+    Ok(Compiled { expression, source })
 }
 
 /// A filter is split at `or` and `and`, so that an absent field spoils only the comparison it is in:
@@ -82,7 +81,7 @@ impl Filter {
             Self::Test(test) => match test.expression.eval(subject.variables()) {
                 Ok(value) => Ok(value.is_true()),
                 Err(error) if is_about_absence(&error) => Ok(false),
-                Err(error) => Err(describe(&error, &test.text)),
+                Err(error) => Err(describe(&error, &test.source)),
             },
         }
     }

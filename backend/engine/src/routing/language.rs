@@ -8,7 +8,7 @@ use minijinja::{
 };
 use switchboard_shared::limits;
 
-use super::{operands, subject::VARIABLES};
+use super::{operands, rewrite::Rewritten, subject::VARIABLES};
 use crate::error::suggestion;
 
 /// How many steps one filter or template may take for one event.
@@ -24,8 +24,7 @@ pub static LANGUAGE: LazyLock<Environment<'static>> = LazyLock::new(|| {
     language.set_formatter(|out, _, value| super::template::write_json(out, value));
     // Every value is written as JSON anyway, but people bring this habit with them.
     language.add_filter("tojson", |value: Value| value);
-    language.add_filter(operands::AS_NUMBER, operands::as_number);
-    language.add_filter(operands::AS_TEXT, operands::as_text);
+    operands::add_to(&mut language);
     // An error needs only its place, not a copy of the variables.
     language.set_debug(false);
     language
@@ -53,7 +52,7 @@ pub fn tokens(text: &str, form: Form) -> Result<Vec<(Token<'_>, Span)>, String> 
     }
     tokenize(text, form == Form::Expression, Default::default())
         .collect::<Result<_, _>>()
-        .map_err(|error| describe(&error, text))
+        .map_err(|error| describe(&error, &Rewritten::of(text, &[])))
 }
 
 /// Finds the mistyped names that the language itself would only meet when an event comes.
@@ -97,10 +96,9 @@ pub fn check_names(tokens: &[(Token, Span)], variables: HashSet<String>) -> Resu
     Ok(())
 }
 
-/// `text` is what was compiled.
-pub fn describe(error: &Error, text: &str) -> String {
+pub fn describe(error: &Error, compiled: &Rewritten) -> String {
     let start_of = |text: &str, letters| text.chars().take(letters).collect::<String>();
-    let place = error.range().and_then(|range| text.get(range)).map(operands::without_filters);
+    let place = error.range().and_then(|range| compiled.as_written(range));
     let place = place
         .filter(|place| !place.trim().is_empty())
         .map(|place| format!(" at `{}`", start_of(place.trim(), 80)));
@@ -112,6 +110,7 @@ pub fn describe(error: &Error, text: &str) -> String {
             format!("a field is absent{place}; correct its name, or add | default(none) to allow that")
         }
         ErrorKind::SyntaxError => {
+            let text = &compiled.text;
             let advice = HABITS.iter().find(|(habit, _)| text.contains(habit) && !text.contains("set "));
             advice.map_or_else(|| format!("{cause}{place}"), |(_, advice)| format!("{cause}; {advice}"))
         }

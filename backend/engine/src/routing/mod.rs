@@ -4,6 +4,7 @@ mod filter;
 mod json;
 mod language;
 mod operands;
+mod rewrite;
 mod secrets;
 mod subject;
 mod template;
@@ -11,7 +12,7 @@ mod template;
 mod tests;
 
 pub use filter::{Filter, KeyExpression};
-pub use secrets::{Secrets, with_placeholders, with_secrets};
+pub use secrets::{Secrets, missing_secret, with_placeholders, with_secrets};
 pub use subject::Subject;
 use switchboard_shared::{
     Name,

@@ -1,93 +1,79 @@
-//! Where the language would silently get a sender's value wrong, a filter is put on it before compiling.
+//! What operators make of a sender's values.
 //!
-//! Left alone, the language holds any text to be greater than any number, though Shopify sends prices as
-//! text, and it joins a null into a message as "None".
+//! Shopify sends prices as text. Left alone, the language would hold such a price to be greater than any
+//! number, repeat it when it is multiplied, and join a null into a message as "None".
+
+use std::cmp::Ordering;
 
 use minijinja::{
-    Error, ErrorKind, Value,
-    machinery::{Span, Token},
-    value::ValueKind,
+    Environment, Error, ErrorKind, Value,
+    value::{Rest, ValueKind},
 };
 
-pub const AS_NUMBER: &str = "_number";
-pub const AS_TEXT: &str = "_text";
+// The functions that `rewrite` puts calls of into an expression.
+pub const IN_ORDER: &str = "_in_order";
+pub const FACTOR: &str = "_factor";
+pub const TEXT: &str = "_text";
 
-/// For what is ordered against a number. Null counts as absent.
-pub fn as_number(value: Value) -> Result<Value, Error> {
-    let Some(text) = value.as_str().map(str::trim) else {
-        return Ok(if value.is_none() { Value::UNDEFINED } else { value });
-    };
-    let fraction = || text.parse::<f64>().ok().filter(|number| number.is_finite()).map(Value::from);
-    let number = text.parse::<i128>().ok().map(Value::from).or_else(fraction);
-    number
-        .ok_or_else(|| Error::new(ErrorKind::InvalidOperation, "text that is no number is compared with one"))
-}
+/// Each comparison, with the names that it has as a test.
+const COMPARISONS: [(&str, &[&str]); 4] = [
+    (">", &[">", "gt", "greaterthan"]),
+    (">=", &[">=", "ge"]),
+    ("<", &["<", "lt", "lessthan"]),
+    ("<=", &["<=", "le"]),
+];
 
-/// For what `~` joins.
-pub fn as_text(value: Value) -> Value {
-    match value.kind() {
+pub fn add_to(language: &mut Environment) {
+    language.add_function(IN_ORDER, |chain: Rest<Value>| in_order(&chain));
+    language.add_function(FACTOR, |value: Value| number_in(&value).unwrap_or(value));
+    language.add_function(TEXT, |value: Value| match value.kind() {
         ValueKind::None => "".into(),
         ValueKind::Bool => value.is_true().to_string().into(),
         _ => value,
-    }
-}
-
-/// `text`, whose tokens these are, with the filters in place.
-pub fn with_filters(text: &str, tokens: &[(Token, Span)]) -> String {
-    let is_number =
-        |token: Option<&(Token, Span)>| matches!(token, Some((Token::Int(_) | Token::Float(_), _)));
-    let mut places = Vec::new();
-    for (position, (token, _)) in tokens.iter().enumerate() {
-        let Some((before, [_, after @ ..])) = tokens.split_at_checked(position) else { continue };
-        let (left, right) = (before.last(), last_of_operand(after));
-        match token {
-            Token::Tilde => places.extend([(left, AS_TEXT), (right, AS_TEXT)]),
-            Token::Gt | Token::Gte | Token::Lt | Token::Lte => {
-                if is_number(after.iter().find(|(token, _)| !matches!(token, Token::Minus))) {
-                    places.push((left, AS_NUMBER));
-                } else if is_number(left) && !matches!(before, [.., (Token::Dot, _), _]) {
-                    places.push((right, AS_NUMBER));
-                }
-            }
-            _ => {}
+    });
+    for (sign, names) in COMPARISONS {
+        for name in names {
+            language.add_test(*name, move |left: Value, right: Value| holds(&left, sign, &right));
         }
     }
-    let mut places: Vec<_> =
-        places.into_iter().filter_map(|(last, filter)| Some((last?.1.end_offset as usize, filter))).collect();
-    places.sort();
-    places.dedup();
-    let (mut filtered, mut copied) = (String::new(), 0);
-    for (end, filter) in places {
-        filtered.extend([text.get(copied..end).unwrap_or_default(), "|", filter, " "]);
-        copied = end;
-    }
-    filtered + text.get(copied..).unwrap_or_default()
 }
 
-/// A piece of what [`with_filters`] made, as its author wrote it.
-pub fn without_filters(text: &str) -> String {
-    let strip =
-        |text: String, filter| text.replace(&format!("|{filter} "), "").replace(&format!("|{filter}"), "");
-    [AS_NUMBER, AS_TEXT].into_iter().fold(text.to_owned(), strip)
+/// The number that a value is, or spells.
+fn number_in(value: &Value) -> Option<Value> {
+    let Some(text) = value.as_str().map(str::trim) else { return value.is_number().then(|| value.clone()) };
+    let fraction = || text.parse::<f64>().ok().filter(|number| number.is_finite()).map(Value::from);
+    text.parse::<i128>().ok().map(Value::from).or_else(fraction)
 }
 
-/// The last token of the operand that `tokens` begin with.
-fn last_of_operand<'a, 't>(tokens: &'a [(Token<'t>, Span)]) -> Option<&'a (Token<'t>, Span)> {
-    let (mut depth, mut after_dot) = (0, false);
-    let belongs = |(token, _): &&(Token, Span)| {
-        let is_field = std::mem::replace(&mut after_dot, matches!(token, Token::Dot));
-        match token {
-            Token::ParenOpen | Token::BracketOpen | Token::BraceOpen => depth += 1,
-            Token::ParenClose | Token::BracketClose | Token::BraceClose => depth -= 1,
-            _ if depth > 0 || is_field => {}
-            Token::Ident("and" | "or" | "not" | "in" | "is" | "if" | "else" | "recursive") => return false,
-            Token::Tilde | Token::Comma | Token::Colon | Token::VariableEnd | Token::BlockEnd => {
-                return false;
-            }
-            Token::Eq | Token::Ne | Token::Gt | Token::Gte | Token::Lt | Token::Lte => return false,
-            _ => {}
+/// `chain` has values with a sign between each two.
+fn in_order(chain: &[Value]) -> Result<bool, Error> {
+    for link in chain.windows(3).step_by(2) {
+        if let [left, sign, right] = link
+            && !holds(left, sign.as_str().unwrap_or_default(), right)?
+        {
+            return Ok(false);
         }
-        depth >= 0
+    }
+    Ok(true)
+}
+
+fn holds(left: &Value, sign: &str, right: &Value) -> Result<bool, Error> {
+    let either_is = |kind| left.kind() == kind || right.kind() == kind;
+    let order = match number_in(left).zip(number_in(right)) {
+        Some((left, right)) => left.cmp(&right),
+        None if either_is(ValueKind::Undefined) => return Err(ErrorKind::UndefinedError.into()),
+        None if either_is(ValueKind::None) => return Ok(false),
+        None if either_is(ValueKind::Number) && either_is(ValueKind::String) => {
+            return Err(Error::new(
+                ErrorKind::InvalidOperation,
+                "text that is no number is compared with one",
+            ));
+        }
+        None => left.cmp(right),
     };
-    tokens.iter().take_while(belongs).last()
+    Ok(match order {
+        Ordering::Less => sign.starts_with('<'),
+        Ordering::Equal => sign.ends_with('='),
+        Ordering::Greater => sign.starts_with('>'),
+    })
 }

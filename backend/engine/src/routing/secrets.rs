@@ -49,6 +49,9 @@ pub fn mark(text: &str, tokens: &[(Token, Span)], secrets: &Secrets) -> Result<S
                         .into(),
                 );
             }
+            [(Token::Ident("endset" | "endfilter"), _), ..] if copied > 0 => {
+                return Err("a secret must come after every set or filter block".into());
+            }
             [_, rest @ ..] => rest,
             [] => return Ok(marked + text.get(copied..).unwrap_or_default()),
         };
@@ -72,7 +75,12 @@ fn fill<'a>(output: &'a str, value_of: impl Fn(&str) -> serde_json::Value) -> Co
         .collect()
 }
 
-/// A template's output as it is sent. A secret that has been removed since is null.
+/// A secret that was removed after this output was made.
+pub fn missing_secret<'a>(output: &'a str, secrets: &Secrets) -> Option<&'a str> {
+    output.split(MARK).skip(1).step_by(2).find(|name| !secrets.contains_key(*name))
+}
+
+/// A template's output as it is sent.
 pub fn with_secrets<'a>(output: &'a str, secrets: &Secrets) -> Cow<'a, str> {
     fill(output, |name| secrets.get(name).map(Secret::expose).into())
 }

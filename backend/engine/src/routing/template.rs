@@ -13,7 +13,7 @@ use switchboard_shared::limits::TEMPLATE_OUTPUT_BYTES;
 use super::{
     Subject, json,
     language::{Form, LANGUAGE, check_names, describe, tokens},
-    operands,
+    rewrite::Rewritten,
     secrets::{self, Secrets},
 };
 
@@ -21,23 +21,22 @@ const NAME: &str = "template";
 
 pub struct Template {
     language: Environment<'static>,
-    /// As it was compiled.
-    text: String,
+    source: Rewritten,
 }
 
 impl Template {
     pub fn compile(text: &str, secrets: &Secrets) -> Result<Self, String> {
         let written = tokens(text, Form::Template)?;
         let marked = secrets::mark(text, &written, secrets)?;
-        let text = operands::with_filters(&marked, &tokens(&marked, Form::Template)?);
+        let source = Rewritten::of(&marked, &tokens(&marked, Form::Template)?);
         let mut language = LANGUAGE.clone();
         let variables = language
-            .add_template_owned(NAME, text.clone())
+            .add_template_owned(NAME, source.text.clone())
             .and_then(|()| Ok(language.get_template(NAME)?.undeclared_variables(false)))
-            .map_err(|error| describe(&error, &text))?;
+            .map_err(|error| describe(&error, &source))?;
         check_names(&written, variables)?;
         check_shape(&written)?;
-        Ok(Self { language, text })
+        Ok(Self { language, source })
     }
 
     pub fn render(&self, subject: &Subject) -> Result<String, String> {
@@ -50,7 +49,7 @@ impl Template {
             Err(error) if error.kind() == ErrorKind::WriteFailure => {
                 Err(format!("it makes more than {} KiB", TEMPLATE_OUTPUT_BYTES / 1024))
             }
-            Err(error) => Err(describe(&error, &self.text)),
+            Err(error) => Err(describe(&error, &self.source)),
             Ok(()) => {
                 let text = String::from_utf8_lossy(&output.0).into_owned();
                 secrets::check_uses(&text)?;

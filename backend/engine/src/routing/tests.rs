@@ -1,4 +1,5 @@
 use bytes::Bytes;
+use rand::{RngExt, SeedableRng, rngs::StdRng};
 use switchboard_shared::Headers;
 
 use super::*;
@@ -123,6 +124,7 @@ fn mistakes_are_found_before_any_event_comes() {
         (r#"{"a":"x {{ body.x }}"}"#, "inside quotes"),
         ("{a: {{ body.x }} }", "valid JSON"),
         ("{{ evnt }}", "evnt"),
+        ("{% set x %}{{ secrets.pager }}{% endset %}{{ x }}", "after every set"),
         ("{{ secrets.pagr }}", "did you mean pager"),
         ("{{ 'Bearer ' ~ secrets.pager }}", "stand alone"),
         (r#""Bearer {{ secrets.pager }}""#, "inside quotes"),
@@ -157,24 +159,72 @@ fn deep_json_does_not_overflow_the_stack() {
 
 #[test]
 fn a_price_in_text_is_compared_as_a_number() {
-    for filter in [
+    let filters = [
         "body.p > 100",
-        "100 < body.p",
-        "body.p >= 100.5 and true",
-        "not (body['p'] <= 100)",
-        "body.p>-1+101",
-    ] {
+        "100<body.p",
+        "body.p >= (body.limit) and true",
+        "body.p > '100.00'",
+        "body.p > body.q * 50 > -1",
+        "body.p is not none and body.q * body.p > 200",
+        "body.p is gt(100)",
+        "[body] | selectattr('p', '>', 100) | list",
+        "true if body['p']>-1+101 else false",
+    ];
+    for filter in filters {
         for (price, is_more) in [(r#""5.00""#, false), (r#""199.00""#, true), ("199", true), ("null", false)]
         {
-            assert_eq!(matches(filter, &format!(r#"{{"p":{price}}}"#)), Ok(is_more), "{filter} on {price}");
+            let body = format!(r#"{{"p":{price},"limit":100,"q":2}}"#);
+            assert_eq!(matches(filter, &body), Ok(is_more), "{filter} on {price}");
         }
     }
-    assert!(matches("body.p > 100", r#"{"p":"1,200.00"}"#).unwrap_err().contains("no number"));
-    assert_eq!(
-        matches("body.day > '2027-01-01' and body.l.0 < 'b'", r#"{"day":"2027-01-02","l":["a"]}"#),
-        Ok(true)
-    );
-    assert_eq!(render("{% if body.p > 100 %}1{% else %}0{% endif %}", r#"{"p":"5.00"}"#).unwrap(), "0");
+    let cause = matches("body.p > 100", r#"{"p":"1,200.00"}"#).unwrap_err();
+    assert!(cause.contains("no number") && cause.contains("`body.p > 100`"), "{cause}");
+    let template = "{% set top = 100 %}{% if body.p > top %}1{% elif body.n < top %}2{% else %}{{ body.p * 2 }}{% endif %}";
+    assert_eq!(render(template, r#"{"p":"5.25","n":null}"#).unwrap(), "10.5");
+}
+
+#[test]
+fn rewriting_keeps_the_meaning_of_what_has_no_such_values() {
+    let expressions = [
+        "1 + 2 * 3 ** 2 - -4 * -(1 + 1)",
+        "12 // 5 * 2 % 3 * 2 / 4",
+        "'a' ~ 2 * 3 ~ 'é' | upper ~ [1, 2][1:][0]",
+        "not 1 < 2 or 3 >= 3 > 2 and 'b' <= 'a'",
+        "1 < 2 is not odd",
+        "'x' ~ 1 if 2 > 1 else 'y' ~ 2",
+        "{'k' ~ 1: 2 < 3, 'in': [1 > 2, (1 < 2)]}",
+        "range(2 * 2) | map('string') | join('<' ~ '>') ~ dict(a=1 < 2) | length",
+        "'a' ~ 'b' in ['ab'] and 'c' not in 'a' ~ 'b'",
+        "'-' * 3 ~ ([0] * 2) | length",
+        "[1, 2, 3][0 * 1:1 * 2]",
+    ];
+    let (language, mut random) = (minijinja::Environment::new(), StdRng::seed_from_u64(1));
+    let made_up = (0..500).map(|_| arithmetic(&mut random, 3));
+    let mut compared = 0;
+    for expression in expressions.map(str::to_owned).into_iter().chain(made_up) {
+        let Ok(plain) = language.compile_expression(&expression).and_then(|it| it.eval(())) else { continue };
+        let mut expected = String::new();
+        template::write_json(&mut expected, &plain).unwrap();
+        assert_eq!(render(&format!("{{{{- {expression} -}}}}"), "{}"), Ok(expected), "{expression}");
+        compared += 1;
+    }
+    assert!(compared > 300, "{compared}");
+}
+
+fn arithmetic(random: &mut StdRng, depth: u32) -> String {
+    if depth == 0 {
+        return random.random_range(1..5).to_string();
+    }
+    let (a, b) = (arithmetic(random, depth - 1), arithmetic(random, depth - 1));
+    let signs = ["+", " - ", "*", "*", "<", ">=", " == ", " and ", " or ", " if 1 else "];
+    match random.random_range(0..16) {
+        0 => format!("-(({a}) | int)"),
+        1 => format!("({a})"),
+        2 => format!("(not {a})"),
+        3 => format!("[{a},{b}][1] | int"),
+        4 => format!("(({a}) is odd)"),
+        _ => format!("{a}{}{b}", signs[random.random_range(0..signs.len())]),
+    }
 }
 
 #[test]

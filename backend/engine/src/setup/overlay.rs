@@ -2,14 +2,16 @@
 
 use switchboard_shared::{
     Secret,
+    api::ErrorCode,
     config::{Config, RouteConfig, RouteSource},
 };
 
 use super::{Fingerprint, Settings};
+use crate::error::{Result, refuse};
 
 /// Where both name a source or destination, the import wins. But it takes no route away from a source that
 /// it does not know, brings back no secret that was rotated out, and makes the server keep no less.
-pub fn lay_over(mut imported: Config, present: &Settings) -> Config {
+pub fn lay_over(mut imported: Config, present: &Settings) -> Result<Config> {
     let ours = &present.config;
     imported.storage_limit = ours.storage_limit.or(imported.storage_limit);
     if ours.retention() > imported.retention() {
@@ -26,6 +28,7 @@ pub fn lay_over(mut imported: Config, present: &Settings) -> Config {
         secret.take_if(is_rotated_out);
     }
 
+    let their_routes = imported.routes.len();
     let only_ours: Vec<_> =
         ours.sources.keys().filter(|name| !imported.sources.contains_key(*name)).collect();
     for route in &ours.routes {
@@ -40,7 +43,15 @@ pub fn lay_over(mut imported: Config, present: &Settings) -> Config {
         }
     }
     for (name, secret) in &ours.secrets {
-        imported.secrets.entry(name.clone()).or_insert_with(|| secret.clone());
+        let differs = imported.secrets.entry(name.clone()).or_insert_with(|| secret.clone()) != secret;
+        let mut our_templates = imported.routes.iter().skip(their_routes).flat_map(|route| &route.template);
+        if differs && our_templates.any(|template| template.contains(&format!("secrets.{name}"))) {
+            let message = format!(
+                "The export has another value for the secret {name}, which a route here would then send. \
+                 Nothing was imported. Rename it in this server's [secrets] first."
+            );
+            return refuse(ErrorCode::Conflict, message);
+        }
     }
     for (name, source) in &ours.sources {
         imported.sources.entry(name.clone()).or_insert_with(|| source.clone());
@@ -48,5 +59,5 @@ pub fn lay_over(mut imported: Config, present: &Settings) -> Config {
     for (name, destination) in &ours.destinations {
         imported.destinations.entry(name.clone()).or_insert_with(|| destination.clone());
     }
-    imported
+    Ok(imported)
 }

@@ -376,8 +376,8 @@ impl Store {
     pub fn strip_deliveries(&self, event: EventId) -> Result<()> {
         let statements = [
             "UPDATE deliveries SET body = NULL, note = iif(misrouted, NULL, note),
-                last_try = json_set(last_try, '$.answer', '') WHERE event = ?",
-            "UPDATE earlier_tries SET try = json_set(try, '$.answer', '') WHERE event = ?",
+                last_try = iif(json_valid(last_try), json_set(last_try, '$.answer', ''), NULL) WHERE event = ?",
+            "UPDATE earlier_tries SET try = iif(json_valid(try), json_set(try, '$.answer', ''), '') WHERE event = ?",
         ];
         statements.into_iter().try_for_each(|statement| self.execute(statement, params![event]).map(drop))
     }

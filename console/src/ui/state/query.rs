@@ -97,9 +97,10 @@ pub fn toggle_status(text: &str, term: &str) -> String {
 pub fn matches(filter: &DeliveryFilter, delivery: &Delivery) -> bool {
     let has_text = |text: &String| {
         let text = text.to_ascii_lowercase();
-        [&*delivery.destination, &delivery.source, &delivery.event_type, &delivery.sender_id]
-            .iter()
-            .any(|field| field.to_ascii_lowercase().contains(&text))
+        text.parse() == Ok(delivery.key)
+            || [&*delivery.destination, &delivery.source, &delivery.event_type, &delivery.sender_id]
+                .iter()
+                .any(|field| field.to_ascii_lowercase().contains(&text))
     };
     let has_type = |pattern: &String| fits(pattern, &delivery.event_type);
     filter.status.is_none_or(|status| status == delivery.status)
