@@ -1,12 +1,12 @@
-//! Deliveries and their tries. This table is also the queue: see the `queue` index.
+//! Deliveries. This table is also the queue: see the `queue` index.
 
 use switchboard_shared::{
     DeliveryId, EventId, IdempotencyKey, Name, Timestamp,
-    model::{DeliveryStatus, Mark, Outcome, Try},
+    model::{DeliveryStatus, Try},
 };
 
 use super::{
-    EventRow, Span, Store,
+    EventRow, Marks, Span, Store,
     column::{Columns, Json},
 };
 use crate::error::Result;
@@ -44,43 +44,6 @@ pub struct DeliveryRow {
     pub templated: bool,
 }
 
-/// How the latest tries ended, a letter each, so that a list needs no other table.
-#[derive(Debug, Clone, Default)]
-pub struct Marks(pub(super) String);
-
-impl Marks {
-    /// One fewer than the API shows, which adds the try in flight.
-    const KEPT: usize = 23;
-
-    pub fn push(&mut self, ended: &Try) {
-        if self.0.len() >= Self::KEPT {
-            self.0.remove(0);
-        }
-        self.0.push(match (ended.outcome, ended.counted) {
-            (Outcome::Delivered, _) => 'd',
-            (_, true) => 'f',
-            (_, false) => 'u',
-        });
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = Mark> {
-        self.0.bytes().map(|letter| match letter {
-            b'd' => Mark::Delivered,
-            b'f' => Mark::Failed,
-            _ => Mark::Uncounted,
-        })
-    }
-}
-
-/// Which rows a scan of deliveries goes through.
-#[derive(Clone, Copy)]
-pub enum Scan {
-    All,
-    Failed,
-    /// Reads the whole queue to sort it, so it is only for a short one.
-    Waiting,
-}
-
 macro_rules! select {
     ($($rest:literal),*) => {
         concat!(
@@ -89,31 +52,6 @@ macro_rules! select {
             $($rest),*
         )
     };
-}
-
-macro_rules! scan {
-    ($span:expr, $index:literal, $condition:literal) => {
-        $span.choose(scan!($index, $condition; "DESC"), scan!($index, $condition; "ASC"))
-    };
-    ($index:literal, $condition:literal; $direction:literal) => {
-        concat!(
-            "SELECT e.id, e.source, e.sender_id, e.type, e.key, e.received_at, e.size, e.kept,
-                d.number, d.destination, d.status, d.key IS ?
-            FROM deliveries d ", $index, " CROSS JOIN events e ON e.id = d.event
-            WHERE (d.event, d.number) > (?, ?) AND (d.event, d.number) < (?, ?) ", $condition,
-            " ORDER BY d.event ", $direction, ", d.number ", $direction, " LIMIT +?"
-        )
-    };
-}
-
-/// Enough of a delivery to filter it by.
-pub struct Scanned {
-    pub event: EventRow,
-    pub id: DeliveryId,
-    pub destination: Name,
-    pub status: DeliveryStatus,
-    /// Whether its idempotency key is the one that was looked for.
-    pub has_key: bool,
 }
 
 fn read_id(row: &mut Columns) -> Result<DeliveryId> {
@@ -255,30 +193,6 @@ impl Store {
         self.all(statement, params![span.after.serial, span.before.serial, limit], DeliveryRow::read)
     }
 
-    pub fn scan_deliveries(
-        &self,
-        scan: Scan,
-        key: Option<IdempotencyKey>,
-        span: Span,
-        limit: usize,
-    ) -> Result<Vec<Scanned>> {
-        let statement = match scan {
-            Scan::All => scan!(span, "", ""),
-            Scan::Failed => scan!(span, "INDEXED BY failed", "AND d.status = 1"),
-            Scan::Waiting => scan!(span, "INDEXED BY queue", "AND d.due IS NOT NULL"),
-        };
-        let Span { after, before, .. } = span;
-        self.all(
-            statement,
-            params![key, after.serial, after.number, before.serial, before.number, limit],
-            |row| {
-                let event = EventRow::read(row)?;
-                let id = DeliveryId { event: event.id, number: row.next()? };
-                Ok(Scanned { event, id, destination: row.next()?, status: row.next()?, has_key: row.next()? })
-            },
-        )
-    }
-
     pub fn due_deliveries(
         &self,
         destination: &Name,
@@ -334,42 +248,6 @@ impl Store {
     pub fn set_delivery_body(&self, id: DeliveryId, body: Option<&str>) -> Result<()> {
         let statement = "UPDATE deliveries SET body = ? WHERE event = ? AND number = ?";
         self.execute(statement, params![body, id.event, id.number]).map(drop)
-    }
-
-    /// Makes `ended` the delivery's latest try, and moves the one before to the history.
-    pub fn push_try(&self, delivery: &mut DeliveryRow, ended: Try) -> Result<()> {
-        delivery.marks.push(&ended);
-        let same_answer = delivery.last_try.as_ref().is_some_and(|earlier| earlier.answer == ended.answer);
-        let Some(mut earlier) = delivery.last_try.replace(ended) else { return Ok(()) };
-        if same_answer {
-            earlier.answer.clear();
-        }
-        self.execute(
-            "INSERT OR REPLACE INTO earlier_tries VALUES (?, ?, ?, ?, ?)",
-            params![delivery.id.event, delivery.id.number, earlier.number, Json(&earlier), same_answer],
-        )
-        .map(drop)
-    }
-
-    /// The latest `limit` tries that have ended, oldest first.
-    pub fn tries_of(&self, delivery: &DeliveryRow, limit: usize) -> Result<Vec<Try>> {
-        let mut tries = Vec::from_iter(delivery.last_try.clone());
-        if tries.iter().any(|last| last.number > 1) {
-            let statement = "SELECT try, same_answer FROM earlier_tries
-                WHERE event = ? AND delivery = ? ORDER BY number DESC LIMIT +?";
-            let most = limit.saturating_sub(1);
-            let parameters = params![delivery.id.event, delivery.id.number, most];
-            for (Json(mut earlier), same_answer) in
-                self.all(statement, parameters, |row| Ok((row.next::<Json<Try>>()?, row.next()?)))?
-            {
-                if let Some(next) = tries.last().filter(|_| same_answer) {
-                    earlier.answer.clone_from(&next.answer);
-                }
-                tries.push(earlier);
-            }
-        }
-        tries.reverse();
-        Ok(tries)
     }
 
     /// Drops whatever an event's deliveries could hold of its body.

@@ -16,18 +16,22 @@ mod jobs;
 mod ledger;
 mod meta;
 mod refusals;
+mod scan;
 mod schema;
 mod span;
+mod tries;
 
 use std::rc::Rc;
 
 pub use bodies::Body;
 use column::Columns;
-pub use deliveries::{DeliveryRow, Marks, PARKED, Scan, Scanned};
+pub use deliveries::{DeliveryRow, PARKED};
 pub use events::{Content, EventRow};
 pub use jobs::JobRow;
 pub use meta::Meta;
+pub use scan::{Scan, Scanned};
 pub use span::Span;
+pub use tries::Marks;
 
 use crate::{
     error::{Error, Result},
