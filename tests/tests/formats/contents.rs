@@ -1,5 +1,5 @@
-//! What every fixture holds: delivered, failed, held, waiting and cancelled work, a template's output, a body in
-//! parts and an erased one.
+//! What every fixture holds: delivered, failed, held, waiting and cancelled work, a template's output with a
+//! secret, a body in parts and an erased one.
 
 use serde_json::json;
 use switchboard::client::ClientError;
@@ -14,6 +14,7 @@ use crate::history;
 
 const SOURCE_SECRET: &str = "fixture-source-secret";
 const SIGNING_SECRET: &str = "whsec_Zml4dHVyZS1zaWduaW5nLXNlY3JldA==";
+const TEMPLATE: &str = "[{{ body.big }},{{ secrets.key }}]";
 const IDS: [&str; 4] = ["delivered", "failed", "held", "large"];
 
 /// Their deliveries were cancelled.
@@ -32,11 +33,14 @@ fn webhook(server: &Server, id: &str) -> Webhook {
 
 pub async fn fill(server: &Server) {
     let setup = Setup::default()
-        .with(json!({ "retention": "36500d" }))
+        .with(json!({ "retention": "36500d", "secrets": { "key": "fixture-key" } }))
         .source("code", json!({ "scheme": "github", "secret": SOURCE_SECRET, "key": "body.key" }))
         .simulated("books", json!({ "ordered": true, "retry": ["10ms"] }))
-        .destination("erp", json!({ "url": "http://127.0.0.1:9/", "secret": SIGNING_SECRET, "timeout": "60s" }))
-        .route(json!({ "source": "code", "when": "id == 'held'", "template": "[{{ body.big }}]", "to": ["erp"] }))
+        .destination(
+            "erp",
+            json!({ "url": "http://127.0.0.1:9/", "secret": SIGNING_SECRET, "timeout": "60s" }),
+        )
+        .route(json!({ "source": "code", "when": "id == 'held'", "template": TEMPLATE, "to": ["erp"] }))
         .route(json!({ "source": "*", "types": ["push"], "to": ["books", "erp"] }))
         .simulated("crm", json!({}))
         .route(json!({ "source": "code", "types": ["star"], "to": ["crm"] }))
@@ -100,7 +104,8 @@ pub async fn check_and_finish(server: &Server) {
     assert_eq!((waiting.len(), received.len()), (4, 4));
     for delivery in waiting {
         let arrived = received.iter().find(|arrived| arrived.key() == delivery.key.to_string()).unwrap();
-        let templated = (delivery.sender_id == "held").then(|| "[820982911946154508]".into());
+        let templated =
+            (delivery.sender_id == "held").then(|| r#"[820982911946154508,"fixture-key"]"#.into());
         assert_eq!(arrived.body, templated.unwrap_or_else(|| webhook(server, &delivery.sender_id).body));
         assert!(arrived.is_signed_with(SIGNING_SECRET));
     }
