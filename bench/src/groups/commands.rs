@@ -89,7 +89,7 @@ const FAMILIES: [(&str, &[&str]); 10] = [
             "sources show stripe",
             "sources secret stripe",
             "sources rotate stripe",
-            "sources retire stripe",
+            "sources retire stripe --yes",
         ],
     ),
     (
