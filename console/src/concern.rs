@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use switchboard_shared::{
     Name, Timestamp,
-    config::Policy,
+    config::{Policy, Retry},
     model::{DestinationStatus, Mode, Overview, SourceStatus, Target},
 };
 
@@ -89,7 +89,7 @@ fn of_destination(destination: &DestinationStatus, now: Timestamp) -> Option<Con
 fn whole_schedule(policy: &Policy) -> Duration {
     let tries = policy.retry.tries();
     let pauses: Duration = (1..tries).filter_map(|used| policy.retry.pause_after(used)).sum();
-    pauses * 6 / 5 + policy.timeout.0 * tries
+    pauses.mul_f64(1.0 + Retry::JITTER) + policy.timeout.0 * tries
 }
 
 fn of_source(source: &SourceStatus, now: Timestamp) -> Option<Concern<'_>> {

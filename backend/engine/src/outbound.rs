@@ -15,6 +15,8 @@ use url::{Position, Url};
 use crate::routing::Secrets;
 
 const HIDDEN: &str = "<hidden>";
+/// Anything shorter would be found in any answer.
+pub(crate) const SHORTEST_SECRET: usize = HIDDEN.len();
 
 /// Names one try. Every ticket that a host is given must come back in exactly one [`Report`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -34,7 +36,6 @@ pub(crate) struct Address {
 impl Address {
     /// Hides this address's secrets in an answer that echoes them, as error pages do.
     pub fn redact(&self, answer: String, secrets: &Secrets) -> String {
-        const SHORTEST_SECRET: usize = 8;
         if answer.len() < SHORTEST_SECRET {
             return answer;
         }
@@ -51,8 +52,8 @@ impl Address {
             let before = lengths.filter_map(|length| answer.strip_suffix(secret.get(..length)?)).next();
             before.map(|before| before.to_owned() + HIDDEN).unwrap_or(answer)
         };
-        let long_enough = whole.chain(pieces).filter(|secret| secret.len() >= SHORTEST_SECRET);
-        in_body.chain(secrets.values().map(Secret::expose)).chain(long_enough).fold(answer, hide)
+        let all = in_body.chain(secrets.values().map(Secret::expose)).chain(whole).chain(pieces);
+        all.filter(|secret| secret.len() >= SHORTEST_SECRET).fold(answer, hide)
     }
 }
 

@@ -79,7 +79,10 @@ pub async fn start(session: &Session, task: Task, bulk: Bulk) -> Result<()> {
     if expected == 0 {
         output::remark(format_args!("{found}, so there is nothing to do."));
         // No job is made, but a script reads the same fields as from one.
-        let nothing = json!({ "id": null, "task": task, "state": JobState::Done, "started_at": null, "expected": 0, "seen": 0, "changed": 0 });
+        let nothing = json!({
+            "id": null, "task": task, "state": JobState::Done, "started_at": null,
+            "expected": 0, "seen": 0, "changed": 0,
+        });
         session.format.show(&nothing, |_| {});
         return Ok(());
     }

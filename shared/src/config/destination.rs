@@ -79,6 +79,9 @@ pub enum Retry {
 }
 
 impl Retry {
+    /// Each pause is longer or shorter at random, by up to this part of it.
+    pub const JITTER: f64 = 0.2;
+
     const QUICK_SECONDS: [u64; 5] = [2, 4, 8, 16, 32];
     const PATIENT_SECONDS: [u64; 13] =
         [5, 15, 60, 300, 900, 1800, 3600, 7200, 14_400, 28_800, 43_200, 72_000, 86_400];

@@ -125,7 +125,8 @@ impl Hub {
         Ok(EventId(serial))
     }
 
-    /// Of two copies of a delivery, the one that was resent more often stands, or else the one that has come further.
+    /// Of two copies of a delivery, the one that was resent more often stands, or else the one that has
+    /// come further.
     fn merge_deliveries(
         &mut self,
         event: &EventRow,

@@ -5,7 +5,9 @@ use std::time::Duration;
 use chrono::DateTime;
 use rand::RngExt;
 use switchboard_shared::{
-    Timestamp, limits,
+    Timestamp,
+    config::Retry,
+    limits,
     model::{DeliveryStatus, Outcome, Try},
 };
 
@@ -120,7 +122,8 @@ impl Hub {
         };
         let asked =
             retry_after.filter(|_| destination.is_some_and(Destination::is_patient)).unwrap_or_default();
-        let next_at = self.now + pause.mul_f64(self.random.random_range(0.8..=1.2)).max(asked);
+        let next_at = self.now
+            + pause.mul_f64(1.0 + self.random.random_range(-Retry::JITTER..=Retry::JITTER)).max(asked);
         ended.next_at = Some(next_at);
         self.keep_time(delivery, next_at);
         DeliveryStatus::Waiting

@@ -30,8 +30,11 @@ pub static LANGUAGE: LazyLock<Environment<'static>> = LazyLock::new(|| {
     language
 });
 
-/// What people bring from other languages, and what it is here.
-const HABITS: [(&str, &str); 6] = [
+/// What people paste or bring from other languages, and what to write.
+const HABITS: [(&str, &str); 9] = [
+    ("\u{a0}", "replace the non-breaking space"),
+    ("“", "replace the curly quotes"),
+    ("‘", "replace the curly quotes"),
     ("&&", "write and for &&"),
     ("||", "write or for ||"),
     ("===", "write == for ==="),
@@ -60,7 +63,10 @@ pub fn check_names(tokens: &[(Token, Span)], variables: HashSet<String>) -> Resu
     let known =
         |name: &str| VARIABLES.contains(&name) || LANGUAGE.globals().any(|(global, _)| global == name);
     if let Some(unknown) = variables.iter().filter(|name| !known(name)).min() {
-        let follows_minus = |pair: &[(Token, Span)]| matches!(pair, [(Token::Minus, _), (Token::Ident(name), _)] if name == unknown);
+        let follows_minus = |pair: &[(Token, Span)]| match pair {
+            [(Token::Minus, _), (Token::Ident(name), _)] => name == unknown,
+            _ => false,
+        };
         let hint = match &**unknown {
             "null" | "nil" => "; write none".to_owned(),
             "float" | "int" | "len" | "str" => "; write a filter, as in body.total | float".to_owned(),
@@ -111,8 +117,11 @@ pub fn describe(error: &Error, compiled: &Rewritten) -> String {
         }
         ErrorKind::SyntaxError => {
             let text = &compiled.text;
-            let advice = HABITS.iter().find(|(habit, _)| text.contains(habit) && !text.contains("set "));
-            advice.map_or_else(|| format!("{cause}{place}"), |(_, advice)| format!("{cause}; {advice}"))
+            let habit = HABITS.iter().find(|(habit, _)| text.contains(habit) && !text.contains("set "));
+            let is_foreign = cause == "unexpected character" && !text.is_ascii();
+            let foreign = is_foreign.then_some(r#"put letters outside ASCII in quotes, as in body["größe"]"#);
+            let advice = habit.map(|(_, advice)| *advice).or(foreign);
+            advice.map_or_else(|| format!("{cause}{place}"), |advice| format!("{cause}; {advice}"))
         }
         _ => format!("{cause}{place}"),
     }

@@ -16,6 +16,7 @@ use super::problem;
 use crate::{
     Host, address,
     error::suggestion,
+    outbound::SHORTEST_SECRET,
     routing::{Filter, KeyExpression, Template},
 };
 
@@ -105,8 +106,13 @@ fn check_template_secret(name: &Name, secret: &Secret) -> Result<(), String> {
     let can_be_named = !name.contains('-') && !name.starts_with(|first: char| first.is_ascii_digit());
     require(can_be_named, "a template could not name this; start with a letter, and write _ for -")?;
     require(*secret != Secret::placeholder(), NOTHING_STORED)?;
-    let fits = (1..=TEMPLATE_SECRET_BYTES).contains(&secret.expose().len());
-    require(fits, format!("it must have from 1 to {TEMPLATE_SECRET_BYTES} bytes"))
+    let fits = (SHORTEST_SECRET..=TEMPLATE_SECRET_BYTES).contains(&secret.expose().len());
+    require(
+        fits,
+        format!(
+            "it must have from {SHORTEST_SECRET} to {TEMPLATE_SECRET_BYTES} bytes; check what was pasted"
+        ),
+    )
 }
 
 fn check_source(name: &Name, source: &SourceConfig) -> Checks<'static> {
