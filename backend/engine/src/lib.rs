@@ -25,3 +25,8 @@ pub use hub::{Answer, Group, Host, Hub, Mail, Turn};
 pub use intake::{Arrival, Upload, Webhook};
 pub use response::Response;
 pub use setup::Rules;
+
+/// The earlier of two times or ids. `Option::min` would choose a missing one.
+fn earliest<T: Ord>(a: Option<T>, b: Option<T>) -> Option<T> {
+    a.into_iter().chain(b).min()
+}

@@ -15,7 +15,7 @@ use crate::{
     error::{Result, refuse, suggestion},
     routing::{KeyExpression, Payload, Router, Subject},
     setup,
-    store::Span,
+    store::{EventRow, Span},
 };
 
 const EVENTS_CHECKED: usize = 500;
@@ -105,12 +105,18 @@ impl Hub {
         let config = self.resolve(given.clone())?;
         let settings = &self.rules.settings;
         let changes = setup::changes(&settings.config, &config);
+        let mut recent = if changes.is_empty() {
+            Vec::new()
+        } else {
+            self.store.events(Span::all(Order::Newest), EVENTS_CHECKED)?
+        };
+        recent.retain(|event| event.kept == Kept::Whole);
         let (events_checked, impact) =
-            if changes.is_empty() { Default::default() } else { self.impact_of(&config)? };
+            if changes.is_empty() { Default::default() } else { self.impact_of(&config, &recent)? };
         Ok(Plan {
             version: settings.config_version,
             changes,
-            warnings: [setup::warnings(&given, settings), self.absent_keys(&config)?].concat(),
+            warnings: [setup::warnings(&given, settings), self.absent_keys(&config, &recent)?].concat(),
             events_checked,
             impact,
             stranded: self.stranded_by(&config),
@@ -118,20 +124,16 @@ impl Hub {
     }
 
     /// A mistyped `key` would silently keep nothing in order.
-    fn absent_keys(&self, config: &Config) -> Result<Vec<Problem>> {
+    fn absent_keys(&self, config: &Config, recent: &[EventRow]) -> Result<Vec<Problem>> {
         let stored = &self.rules.settings.config.sources;
         let mut warnings = Vec::new();
         for (name, source) in &config.sources {
             let is_changed = stored.get(name).is_some_and(|before| before.key != source.key);
             let key = source.key.as_deref().filter(|_| is_changed).map(KeyExpression::compile);
             let Some(Ok(key)) = key else { continue };
-            let mut recent = self.store.events(Span::all(Order::Newest), EVENTS_CHECKED)?;
-            recent.retain(|event| {
-                event.source == *name && event.kept == Kept::Whole && event.size <= KEY_BYTES_CHECKED
-            });
-            recent.truncate(KEYS_CHECKED);
+            let own = recent.iter().filter(|event| event.source == *name && event.size <= KEY_BYTES_CHECKED);
             let has_key = |event| Ok(key.of(&Subject::of(event, &self.store.content(event)?)).is_some());
-            let found: Vec<bool> = recent.iter().map(has_key).collect::<Result<_>>()?;
+            let found: Vec<bool> = own.take(KEYS_CHECKED).map(has_key).collect::<Result<_>>()?;
             if !found.is_empty() && !found.contains(&true) {
                 let message = format!(
                     "None of the latest events of {name} has this key, so none would be kept in order."
@@ -144,12 +146,11 @@ impl Hub {
     }
 
     /// Runs the old and the new routes over recent events.
-    fn impact_of(&self, config: &Config) -> Result<(u64, Vec<Impact>)> {
+    fn impact_of(&self, config: &Config, recent: &[EventRow]) -> Result<(u64, Vec<Impact>)> {
         let router = Router::new(config);
         let mut impacts = BTreeMap::new();
         let (mut checked, mut bytes) = (0, 0);
-        let recent = self.store.events(Span::all(Order::Newest), EVENTS_CHECKED)?;
-        for event in recent.iter().filter(|event| event.kept == Kept::Whole) {
+        for event in recent {
             if bytes > BYTES_CHECKED {
                 break;
             }

@@ -11,6 +11,8 @@ use switchboard_shared::{
     },
 };
 
+use crate::earliest;
+
 /// Folds each later item into the first with the same key.
 fn by_key<T, K: Ord>(
     items: impl IntoIterator<Item = T>,
@@ -32,10 +34,6 @@ fn into_one<T>(items: Vec<T>, fold: impl Fn(&mut T, T)) -> Result<T, ApiError> {
     by_key(items, |_| (), fold)
         .pop()
         .ok_or_else(|| ErrorCode::Unavailable.because("No hub answered. Try again."))
-}
-
-fn earliest<T: Ord>(a: Option<T>, b: Option<T>) -> Option<T> {
-    a.into_iter().chain(b).min()
 }
 
 /// A hub that stopped early may have more just past its cursor, so nothing beyond that can be shown yet.

@@ -9,6 +9,7 @@ use switchboard_shared::{DeliveryId, Name, Timestamp, config::Rate};
 
 use super::{Hub, outlook::Experience, punctual::Punctual};
 use crate::{
+    earliest,
     error::Result,
     outbound::{Dispatch, Ticket},
     setup::Destination,
@@ -203,8 +204,8 @@ impl Hub {
 
     pub(super) fn expect_due(&mut self, destination: &Name, due: Timestamp) {
         if let Some(lane) = self.lanes.get_mut(destination) {
-            for earliest in [&mut lane.next_due, &mut lane.look_again_at] {
-                *earliest = Some(earliest.map_or(due, |known| known.min(due)));
+            for known in [&mut lane.next_due, &mut lane.look_again_at] {
+                *known = earliest(*known, Some(due));
             }
         }
     }
@@ -257,7 +258,7 @@ impl Hub {
             let due = match lane.blocked_since {
                 // Nothing tells this hub when another has made room.
                 Some(_) if self.neighbours_bytes > 0 => {
-                    lane.look_again_at.into_iter().chain([self.now + LOOK_AT_NEIGHBOURS]).min()
+                    earliest(lane.look_again_at, Some(self.now + LOOK_AT_NEIGHBOURS))
                 }
                 Some(_) if is_crowded => lane.look_again_at,
                 _ => lane.next_due,

@@ -189,11 +189,15 @@ impl Hub {
 
     /// Removes the refusals that hold an event's body: its sender may have been refused before it got through.
     pub(crate) fn erase_refused_copies(&mut self, event: &EventRow) -> Result<()> {
-        let listed =
+        let mut alike =
             self.store.refusals(Some(&event.source), Span::all(Order::Oldest), MOST_LISTED as usize)?;
+        alike.retain(|refusal| refusal.size == event.size as u64);
+        if alike.is_empty() {
+            return Ok(());
+        }
         // A damaged event can still be erased.
         let body = self.store.content(event).unwrap_or_default().body;
-        for refusal in listed.iter().filter(|refusal| refusal.size == event.size as u64) {
+        for refusal in &alike {
             let held = self.store.refused_content(refusal)?;
             let is_copy = match self.rules.sources.claimed_id(&event.source, &held) {
                 Some(sender_id) => sender_id == event.sender_id,

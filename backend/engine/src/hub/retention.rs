@@ -13,6 +13,7 @@ use switchboard_shared::{
 
 use super::{Change, Hub, alerts::Topic};
 use crate::{
+    earliest,
     error::Result,
     store::{EventRow, Span},
 };
@@ -65,7 +66,7 @@ impl Sweep {
     }
 
     fn earliest(&self) -> Option<EventId> {
-        self.from.into_iter().chain(self.again_from).min()
+        earliest(self.from, self.again_from)
     }
 }
 
@@ -89,7 +90,7 @@ impl Retention {
         for sweep in self.sweeps() {
             if sweep.from.is_none_or(|from| id < from) {
                 let place = if sweep.is_walking() { &mut sweep.again_from } else { &mut sweep.from };
-                *place = Some(place.map_or(id, |place| place.min(id)));
+                *place = earliest(*place, Some(id));
             }
         }
     }
@@ -199,9 +200,7 @@ impl Hub {
                     bytes += if event.kept == Kept::Whole { event.size as u64 } else { 0 };
                 }
                 Swept::Unfinished => sweep.unfinished = sweep.unfinished.saturating_add(1),
-                Swept::InFlight => {
-                    sweep.again_from = Some(sweep.again_from.map_or(event.id, |id| id.min(event.id)))
-                }
+                Swept::InFlight => sweep.again_from = earliest(sweep.again_from, Some(event.id)),
                 Swept::NothingLeft => {}
             }
         }

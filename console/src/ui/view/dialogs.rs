@@ -35,16 +35,15 @@ pub fn draw(buffer: &mut Buffer, regions: &layout::Frame, state: &State) -> Opti
             return None;
         }
         Dialog::Prompt(prompt) => return Some(draw_prompt(buffer, regions, state, prompt, width)),
-        Dialog::Confirm { title, text, .. } => (title.clone(), yes_or_no(text, width)),
+        Dialog::Confirm { title, text, .. } => (
+            title.clone(),
+            paragraph(text, width, PLAIN).chain([Text::default(), keyed(YES_OR_NO, PLAIN)]).collect(),
+        ),
         Dialog::Bulk(bulk) => bulk_question(bulk, state, width),
         Dialog::Replay(replay) => replay_choices(replay, body.height.saturating_sub(4).into()),
     };
     draw_box(buffer, body, title, lines);
     None
-}
-
-fn yes_or_no(text: &str, width: u16) -> Vec<Text> {
-    paragraph(text, width, PLAIN).chain([Text::default(), keyed(YES_OR_NO, PLAIN)]).collect()
 }
 
 fn draw_box(buffer: &mut Buffer, body: Rect, title: String, lines: Vec<Text>) -> Rect {
