@@ -32,7 +32,7 @@ pub struct Kind {
 
 #[derive(Debug, Clone, clap::Args)]
 struct Window {
-    /// Only events received since this time: 2h (ago), 2027-01-02, "2027-01-02 14:00", or RFC 3339
+    /// Only events received since this time: 2h (ago), today, "yesterday 14:00", 2027-01-02, or RFC 3339
     #[arg(long, value_name = "TIME", group = "filter", value_parser = parse_time)]
     since: Option<Timestamp>,
     /// Only events received before this time
@@ -112,7 +112,7 @@ pub fn not_blank(text: &str) -> Result<String, &'static str> {
 
 pub fn parse_time(typed: &str) -> Result<Timestamp, &'static str> {
     text::parse_time(typed, text::now()).ok_or(
-        "write how long ago, such as 2h; a local time, such as 2027-01-02 or \"2027-01-02 14:00\"; or \
+        "write how long ago, such as 2h; a local time, such as today, \"yesterday 14:00\" or 2027-01-02; or \
          2027-01-02T14:00:00Z",
     )
 }

@@ -1,10 +1,10 @@
-//! Times, sizes and counts, as people read and type them.
+//! Times, sizes and counts, as people read them.
 
 use std::time::Duration;
 
 use bytesize::ByteSize;
-use chrono::{Local, NaiveDate, NaiveDateTime, NaiveTime};
-use switchboard_shared::{Period, Timestamp};
+use chrono::Local;
+use switchboard_shared::Timestamp;
 
 /// The time on this machine's clock.
 pub fn now() -> Timestamp {
@@ -51,22 +51,6 @@ pub fn date_and_time(time: Timestamp) -> String {
     time.to_utc().with_timezone(&Local).format("%Y-%m-%d %H:%M:%S").to_string()
 }
 
-/// RFC 3339, a date or time in this machine's time zone, or how long before `now`.
-pub fn parse_time(typed: &str, now: Timestamp) -> Option<Timestamp> {
-    let typed = typed.trim();
-    let ago = || Some(now - typed.trim_end_matches("ago").parse::<Period>().ok()?.0);
-    typed.parse().ok().or_else(|| local_time(typed)).or_else(ago)
-}
-
-fn local_time(typed: &str) -> Option<Timestamp> {
-    let typed = typed.replace('T', " ");
-    let with_time = |format| NaiveDateTime::parse_from_str(&typed, format).ok();
-    let time = with_time("%Y-%m-%d %H:%M:%S")
-        .or_else(|| with_time("%Y-%m-%d %H:%M"))
-        .or_else(|| Some(typed.parse::<NaiveDate>().ok()?.and_time(NaiveTime::MIN)))?;
-    Some(Timestamp::from_millis(time.and_local_timezone(Local).earliest()?.timestamp_millis()))
-}
-
 /// `512 B`, `1.5 kB`, `26.2 MB`.
 pub fn size(bytes: u64) -> String {
     ByteSize(bytes).display().si().to_string()
@@ -96,18 +80,6 @@ mod tests {
             .map(|length| millis(length).replace(' ', ""));
         assert_eq!(shown, ["999ms", "1.0s", "59.9s", "2m05s", "3h20m", "2d4h"]);
         assert_eq!([59, 60, 172_799, 172_800].map(Duration::from_secs).map(age), ["59s", "1m", "47h", "2d"]);
-    }
-
-    #[test]
-    fn times_are_read_as_they_are_shown() {
-        let read = |typed| parse_time(typed, Timestamp::from_seconds(10_000));
-        let shown = |typed| date_and_time(read(typed).unwrap());
-        assert_eq!(shown("2027-01-02 14:02:11"), "2027-01-02 14:02:11");
-        assert_eq!(shown("2027-01-02T14:02"), "2027-01-02 14:02:00");
-        assert_eq!(shown("2027-01-02"), "2027-01-02 00:00:00");
-        assert_eq!(read("1970-01-01T01:00:01+01:00"), Some(Timestamp::from_seconds(1)));
-        assert_eq!(read("2h ago"), Some(Timestamp::from_seconds(2800)));
-        assert_eq!(read("01/02/2027"), None);
     }
 
     #[test]

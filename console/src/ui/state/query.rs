@@ -1,5 +1,7 @@
 //! What is typed after `/`: words to look for, and terms such as `to:crm`.
 
+use std::str::SplitWhitespace;
+
 use switchboard_shared::{
     Name, ParseError, Timestamp,
     config::fits,
@@ -10,6 +12,9 @@ use crate::text::{parse_time, suggestion};
 
 pub const DELIVERY_TERMS: &str = "words, status:failed to:crm from:shop type:orders/* since:2h until:10m";
 pub const EVENT_TERMS: &str = "words in the body, from:shop type:orders/* id:evt_1 since:2h until:10m";
+
+/// As in `1 hour 30 minutes ago`.
+const MOST_WORDS_IN_A_TIME: usize = 5;
 
 #[derive(Debug, Default)]
 pub struct Query<F> {
@@ -22,7 +27,8 @@ pub struct Query<F> {
 pub fn deliveries(text: &str, overview: &Overview, now: Timestamp) -> Result<Query<DeliveryFilter>, String> {
     let mut filter = DeliveryFilter::default();
     let mut words = Vec::new();
-    for word in text.split_whitespace() {
+    let mut rest = text.split_whitespace();
+    while let Some(word) = rest.next() {
         match word.split_once(':') {
             Some(("status", status)) => {
                 let unknown = |_| format!("`{status}` is not waiting, delivered, failed or cancelled");
@@ -31,8 +37,8 @@ pub fn deliveries(text: &str, overview: &Overview, now: Timestamp) -> Result<Que
             Some(("to", name)) => filter.destination = Some(name.parse().map_err(sentence)?),
             Some(("from", name)) => filter.source = Some(name.parse().map_err(sentence)?),
             Some(("type", pattern)) => filter.event_type = Some(pattern.to_owned()),
-            Some(("since", when)) => filter.since = Some(time(when, now)?),
-            Some(("until", when)) => filter.until = Some(time(when, now)?),
+            Some(("since", when)) => filter.since = Some(time(when, &mut rest, now)?),
+            Some(("until", when)) => filter.until = Some(time(when, &mut rest, now)?),
             _ => words.push(word),
         }
     }
@@ -74,9 +80,17 @@ fn resolve<'a>(
     None
 }
 
-fn time(typed: &str, now: Timestamp) -> Result<Timestamp, String> {
-    parse_time(typed, now)
-        .ok_or_else(|| format!("`{typed}` is not a time such as 2h, 2027-01-02 or 2027-01-02T14:00"))
+/// Reads the longest time that starts with `first`, and takes its other words off `rest`.
+fn time(first: &str, rest: &mut SplitWhitespace, now: Timestamp) -> Result<Timestamp, String> {
+    let (mut typed, mut ahead, mut longest) = (first.to_owned(), rest.clone(), None);
+    for _ in 0..MOST_WORDS_IN_A_TIME {
+        if let Some(time) = parse_time(typed.trim_matches(['"', '\'']), now) {
+            (longest, *rest) = (Some(time), ahead.clone());
+        }
+        let Some(word) = ahead.next() else { break };
+        typed = format!("{typed} {word}");
+    }
+    longest.ok_or_else(|| format!("`{first}` is not a time such as 2h, today, yesterday 14:00 or 2027-01-02"))
 }
 
 fn sentence(error: ParseError) -> String {
@@ -110,4 +124,24 @@ pub fn matches(filter: &DeliveryFilter, delivery: &Delivery) -> bool {
         && filter.until.is_none_or(|until| delivery.received_at < until)
         && filter.event_type.as_ref().is_none_or(has_type)
         && filter.text.as_ref().is_none_or(has_text)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_time_takes_its_own_words_and_leaves_the_others() {
+        let now = Timestamp::from_seconds(1_800_000_000);
+        for (first, others, meant, left) in [
+            ("yesterday", "14:00 refund", "yesterday 14:00", "refund"),
+            ("2", "hours ago to:crm", "2h", "to:crm"),
+            ("\"Yesterday", "2pm\" 4711", "yesterday 14:00", "4711"),
+            ("today", "4711", "today", "4711"),
+        ] {
+            let mut rest = others.split_whitespace();
+            assert_eq!(time(first, &mut rest, now).ok(), parse_time(meant, now));
+            assert_eq!(Vec::from_iter(rest), [left]);
+        }
+    }
 }
