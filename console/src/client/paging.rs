@@ -46,7 +46,12 @@ impl Client {
     }
 
     pub async fn count_events(&self, filter: &EventFilter) -> Result<u64, ClientError> {
-        self.add_up(|cursor| CountEvents { filter: filter.clone(), cursor }).await
+        self.add_up(|cursor| CountEvents { filter: filter.clone(), replayable: false, cursor }).await
+    }
+
+    /// How many bodies a raw replay would send.
+    pub async fn count_replayable(&self, filter: &EventFilter) -> Result<u64, ClientError> {
+        self.add_up(|cursor| CountEvents { filter: filter.clone(), replayable: true, cursor }).await
     }
 
     async fn add_up<E: Endpoint<Reply = Count>>(

@@ -9,7 +9,7 @@ use switchboard_shared::{
         GetDelivery, ListLedger, PauseDestination, PollChanges, ResumeDestination, RevealDestination,
         RotateDestinationSecret, SetAddress, SetMode, TestDestination,
     },
-    config::Retry,
+    config::{Retry, RouteSource},
     model::{Delivery, DeliveryStatus, DestinationStatus, Mode, Target, Wait},
 };
 use tokio::time::{Instant, sleep};
@@ -49,24 +49,32 @@ pub enum Command {
         #[arg(value_parser = one_of::<Mode>())]
         mode: Mode,
     },
-    /// Add a destination that gets every source's events, with the patient policy
-    #[command(
-        after_help = "Examples:\n  switchboard destinations add archive https://archive.example.com/hooks"
-    )]
+    /// Add a destination that gets the events of the sources you name
+    #[command(after_help = "Examples:
+  switchboard destinations add erp https://erp.example.com/hooks --source shop,payments --retry patient
+  switchboard destinations add archive https://archive.example.com/hooks --source '*' --retry patient")]
     Add {
         name: Name,
         /// Its address, or - to read that from standard input
         #[arg(value_name = "ADDRESS")]
         address: Secret,
+        /// A source whose events it gets, or * for all; repeat it, or use commas [default: ask]
+        #[arg(long = "source", value_name = "NAME", value_delimiter = ',')]
+        sources: Vec<RouteSource>,
+        /// patient, quick, or pauses such as 1s,5m [default: patient]
+        #[arg(long, value_name = "SCHEDULE")]
+        retry: Option<Retry>,
     },
     /// Set a destination's address, or print all of it
-    #[command(
-        after_help = "Examples:\n  switchboard destinations address your-endpoint https://example.com/hooks"
-    )]
+    #[command(after_help = "Examples:
+  switchboard destinations address your-endpoint https://example.com/hooks --retry patient")]
     Address {
         name: Name,
         /// The new address, or - to read it from standard input
         address: Option<Secret>,
+        /// Also set its retries: patient, quick, or pauses such as 1s,5m
+        #[arg(long, value_name = "SCHEDULE", requires = "address")]
+        retry: Option<Retry>,
     },
     /// Deliver a test event, and show the answer
     #[command(after_help = "Examples:\n  switchboard destinations test your-endpoint")]
@@ -141,11 +149,16 @@ impl Command {
                     .await?;
             }
             Self::Set { name, mode } => session.act(&SetMode { name, mode }).await?,
-            Self::Add { name, address } => set_address(session, name, address, true).await?,
-            Self::Address { name, address: Some(address) } => {
-                set_address(session, name, address, false).await?
+            Self::Add { name, address, mut sources, retry } => {
+                if sources.is_empty() {
+                    sources = ask_for_sources(session, &name).await?;
+                }
+                set_address(session, SetAddress { name, url: address, create: true, sources, retry }).await?;
             }
-            Self::Address { name, address: None } => {
+            Self::Address { name, address: Some(address), retry } => {
+                set_address(session, SetAddress { retry, ..SetAddress::new(name, address) }).await?
+            }
+            Self::Address { name, address: None, .. } => {
                 let url = match destination_in(&session.overview().await?, &name)?.target {
                     Target::Address { .. } => {
                         client.call(&RevealDestination { name: name.clone() }).await?.url
@@ -177,13 +190,28 @@ impl Command {
     }
 }
 
-async fn set_address(session: &Session, name: Name, address: Secret, create: bool) -> Result<()> {
-    let url = if address.expose() == "-" { output::read_secret("address")? } else { address };
-    session.act(&SetAddress { name: name.clone(), url, create }).await?;
-    if destination_in(&session.overview().await?, &name)?.policy.retry == Retry::Quick {
+async fn ask_for_sources(session: &Session, name: &Name) -> Result<Vec<RouteSource>> {
+    let known = text::source_names(&session.overview().await?.sources);
+    let question = format!("Which sources' events should {name} get? Name some of {known}, or * for all:");
+    let Some(answer) = output::ask(&question)? else {
+        return Err(Exit::Usage.because(format!(
+            "Nothing was added. Say which sources' events {name} gets with --source: some of {known}, or '*' for all."
+        )));
+    };
+    text::parse_sources(&answer).map_err(|error| Exit::Usage.because(format!("Nothing was added. {error}")))
+}
+
+async fn set_address(session: &Session, mut request: SetAddress) -> Result<()> {
+    if request.url.expose() == "-" {
+        request.url = output::read_secret("address")?;
+    }
+    session.act(&request).await?;
+    let name = &request.name;
+    if request.retry.is_none()
+        && destination_in(&session.overview().await?, name)?.policy.retry == Retry::Quick
+    {
         output::remark(format_args!(
-            "{name} retries for only about a minute. For three days, give it retry = \"patient\" in the \
-             file that `switchboard config` prints, and apply that."
+            "{name} retries for only about a minute. For three days, run this again with --retry patient."
         ));
     }
     Ok(())
@@ -229,6 +257,7 @@ async fn after_its_first_try(client: &Client, mut delivery: Delivery) -> Result<
 fn show(destination: &DestinationStatus, now: Timestamp) {
     let DestinationStatus { policy, failures_in_a_row, failure_threshold, .. } = destination;
     let time = |time: Option<Timestamp>| time.map(text::date_and_time).unwrap_or_default();
+    let either = |is_on, on: &str, off: &str| if is_on { on } else { off }.to_owned();
     let (address, headers, ledger) = match &destination.target {
         Target::Simulated { mode, applied, repeats } => {
             let ledger =
@@ -258,6 +287,9 @@ fn show(destination: &DestinationStatus, now: Timestamp) {
         ("Down since", time(destination.down_since)),
         ("Next probe", time(destination.breaker_probe_at)),
         ("Retry", format!("{}, {}", policy.retry, text::count(policy.retry.tries().into(), "try"))),
+        ("Breaker", either(policy.breaker, "holds the queue while it is down", "off")),
+        ("Retry-After", either(policy.retry_after, "honoured", "ignored")),
+        ("On 410", either(policy.pause_on_gone, "pauses", "retries")),
         ("Timeout", policy.timeout.to_string()),
         ("Concurrency", format!("{}, {} in flight", policy.concurrency, destination.in_flight)),
         ("Rate", policy.rate.map(|rate| rate.to_string()).unwrap_or_default()),

@@ -60,19 +60,23 @@ pub enum Command {
     /// Make new deliveries of stored events, with new keys
     ///
     /// Today's routes decide where they go, and a destination that already has a delivery of an event is
-    /// skipped. With a filter it counts first, asks, and then runs on the server.
+    /// skipped. With --to, that destination alone gets what its routes give it. With a filter it counts first, asks, and then runs on the server.
     #[command(after_help = "Examples:
   switchboard events replay ev_75e2a1c40000
-  switchboard events replay --source shop --since 30d --to new-erp")]
-    #[command(override_usage = "switchboard events replay <ID>... [--to DESTINATION]
-       switchboard events replay <FILTER, such as --since 2h, or --all> [--to DESTINATION] [--yes]")]
+  switchboard events replay --source shop --since 30d --to new-erp
+  switchboard events replay ev_75e2a1c40000 --to debugger --raw")]
+    #[command(override_usage = "switchboard events replay <ID>... [--to DESTINATION [--raw]]
+       switchboard events replay <FILTER, such as --since 2h, or --all> [--to DESTINATION [--raw]] [--yes]")]
     Replay {
         /// The events, unless a filter or --all chooses them
         #[arg(value_name = "ID", required_unless_present = "filter", conflicts_with = "filter")]
         ids: Vec<EventId>,
-        /// Deliver to this destination alone, even if it already has the event
+        /// Deliver only what its routes give this destination, even if it already has the event
         #[arg(long, value_name = "DESTINATION")]
         to: Option<Name>,
+        /// Ignore that destination's routes, filters and templates, and send it the bodies as they were received
+        #[arg(long, requires = "to")]
+        raw: bool,
         /// Take every stored event
         #[arg(long, group = "filter")]
         all: bool,
@@ -117,11 +121,15 @@ impl Command {
                 Ok(())
             }
             Self::Body { id, raw } => print_body(session, id, raw).await,
-            Self::Replay { ids, to, bulk, filter, .. } if ids.is_empty() => {
-                jobs::start(session, Task::Replay { filter: checked(session, filter).await?, to }, bulk).await
+            Self::Replay { ids, to, raw, bulk, filter, .. } if ids.is_empty() => {
+                jobs::start(session, Task::Replay { filter: checked(session, filter).await?, to, raw }, bulk)
+                    .await
             }
-            Self::Replay { ids, to, .. } => {
-                session.act_on_each(ids.into_iter().map(|id| ReplayEvent { id, to: to.clone() })).await
+            Self::Replay { ids, to, raw, bulk, .. } => {
+                if let Some(name) = to.as_ref().filter(|_| raw) {
+                    bulk.consent.to(&jobs::announce_raw(ids.len() as u64, name))?;
+                }
+                session.act_on_each(ids.into_iter().map(|id| ReplayEvent { id, to: to.clone(), raw })).await
             }
             Self::Erase { ids, consent } => {
                 consent.to(&format!("erase {} for good", text::count(ids.len() as u64, "event")))?;

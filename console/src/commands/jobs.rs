@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use serde_json::json;
 use switchboard_shared::{
-    JobId,
+    JobId, Name,
     api::{GetJob, ListJobs, StartJob, StopJob},
     model::{DeliveryStatus, Job, JobState, Task},
 };
@@ -39,7 +39,7 @@ pub enum Command {
 #[derive(Debug, Clone, Copy, clap::Args)]
 pub struct Bulk {
     #[command(flatten)]
-    consent: Consent,
+    pub consent: Consent,
     /// Start the job and return, without following it
     #[arg(long)]
     no_wait: bool,
@@ -87,16 +87,32 @@ pub async fn start(session: &Session, task: Task, bulk: Bulk) -> Result<()> {
         return Ok(());
     }
     output::remark(format_args!("{found}."));
-    if let Task::Replay { to: Some(name), .. } = &task {
-        output::remark(format_args!("Each goes to {name} under a new key, also if {name} already has it."));
-    }
-    bulk.consent.to(&text::task(&task))?;
+    let action = match &task {
+        Task::Replay { to: Some(name), raw: true, .. } => announce_raw(expected, name),
+        Task::Replay { to: Some(name), .. } => {
+            output::remark(format_args!(
+                "Those that the routes give to {name} go there under new keys, also if it already has them."
+            ));
+            text::task(&task)
+        }
+        _ => text::task(&task),
+    };
+    bulk.consent.to(&action)?;
     let job = session.client.call(&StartJob { task, expected: Some(expected), id: None }).await?;
     if bulk.no_wait {
         report(session, &job);
         return Ok(());
     }
     follow(session, job).await
+}
+
+/// Says what a raw replay discloses, also where nothing is asked, and gives the action to ask about.
+pub fn announce_raw(events: u64, destination: &Name) -> String {
+    let bodies = format!("{} raw {}", text::number(events), if events == 1 { "body" } else { "bodies" });
+    output::remark(format_args!(
+        "{destination} would get {bodies}, whatever its routes, filters and templates say."
+    ));
+    format!("send {bodies} to {destination}")
 }
 
 /// How many things a task would go through.
@@ -112,11 +128,14 @@ async fn count(session: &Session, task: &Task) -> Result<u64> {
             }
             Ok(total)
         }
-        Task::Replay { filter, to } => {
+        Task::Replay { filter, to, raw } => {
             if let Some(name) = to {
                 destination_in(&session.overview().await?, name)?;
             }
-            Ok(session.client.count_events(filter).await?)
+            Ok(match raw {
+                true => session.client.count_replayable(filter).await?,
+                false => session.client.count_events(filter).await?,
+            })
         }
         Task::Recheck { source } => {
             let overview = session.overview().await?;
@@ -149,8 +168,13 @@ async fn follow(session: &Session, job: Job) -> Result<()> {
     }
     if matches!(job.task, Task::Replay { to: None, .. }) && job.changed == 0 {
         output::remark(
-            "The routes name no destination that lacks these events. `--to NAME` sends them to one anyway.",
+            "The routes name no destination that lacks these events. `--to NAME` sends them to one again.",
         );
+    }
+    if let Task::Replay { to: Some(name), raw: false, .. } = &job.task
+        && job.changed < job.seen
+    {
+        output::remark(format_args!("The others are erased, are alerts, or have no route to {name}."));
     }
     Ok(())
 }

@@ -69,7 +69,9 @@ fn describe(Concern { trouble, text, .. }: &Concern) -> String {
             let (verb, command) = match trouble {
                 DestinationTrouble::Paused => ("Run", format!("destinations resume {name}")),
                 DestinationTrouble::SwitchedOff => ("Run", format!("destinations set {name} healthy")),
-                DestinationTrouble::NoAddress => ("Run", format!("destinations address {name} URL")),
+                DestinationTrouble::NoAddress => {
+                    ("Run", format!("destinations address {name} URL --retry patient"))
+                }
                 DestinationTrouble::Failed => {
                     ("Run", format!("deliveries resend --status failed --destination {name}"))
                 }

@@ -194,7 +194,7 @@ async fn off(stage: &Stage<'_>, sender: &Sender) -> Result<String> {
 
 async fn signed_copy(stage: &Stage<'_>, sender: &Sender) -> Result<String> {
     let (endpoint, name) = (Endpoint::open().await?, "your-endpoint".parse()?);
-    let address = SetAddress { name, url: endpoint.url()?.into(), create: false };
+    let address = SetAddress::new(name, endpoint.url()?.into());
     stage.client.call(&address).await?;
     let secret = stage.client.call(&RevealDestination { name: address.name }).await?.secret;
     let sample = sender.sample(None);

@@ -20,15 +20,23 @@ impl Consent {
         if self.yes {
             return Ok(());
         }
-        if !io::stdin().is_terminal() {
+        let Some(answer) = ask(&format!("Really {action}? [y/N]"))? else {
             return Err(Exit::Usage.because(format!("Nothing was done. Pass --yes to {action}.")));
-        }
-        write!(io::stderr(), "Really {}? [y/N] ", text::clean(action))?;
-        match read_line()?.trim().to_lowercase().as_str() {
+        };
+        match answer.trim().to_lowercase().as_str() {
             "y" | "yes" => Ok(()),
             _ => Err(Exit::Failed.because("Nothing was done.")),
         }
     }
+}
+
+/// The line that is typed in answer, or `None` in a script.
+pub fn ask(question: &str) -> io::Result<Option<String>> {
+    if !io::stdin().is_terminal() {
+        return Ok(None);
+    }
+    write!(io::stderr(), "{} ", text::clean(question))?;
+    read_line().map(Some)
 }
 
 fn read_line() -> io::Result<String> {

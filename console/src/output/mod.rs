@@ -14,7 +14,7 @@ use std::{
     sync::OnceLock,
 };
 
-pub use ask::{Consent, read_secret};
+pub use ask::{Consent, ask, read_secret};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 pub(crate) use table::cells;

@@ -5,6 +5,7 @@ use std::{fmt::Display, time::Duration};
 use strum::VariantArray;
 use switchboard_shared::{
     Timestamp,
+    config::Policy,
     model::{
         Delivery, DeliveryCounts, DeliveryFilter, DeliveryStatus, DestinationStatus, EventFilter, Job,
         Outcome, Target, Task, Try, Wait,
@@ -113,6 +114,13 @@ pub fn destination_state(destination: &DestinationStatus) -> String {
     }
 }
 
+/// Those of the breaker, Retry-After and the pause on 410 that are on.
+pub fn protections(policy: &Policy) -> impl Iterator<Item = &'static str> {
+    [(policy.breaker, "breaker"), (policy.retry_after, "Retry-After"), (policy.pause_on_gone, "pause on 410")]
+        .into_iter()
+        .filter_map(|(is_on, words)| is_on.then_some(words))
+}
+
 /// What a job does: `resend failed deliveries to warehouse`.
 pub fn task(task: &Task) -> String {
     match task {
@@ -127,8 +135,12 @@ pub fn task(task: &Task) -> String {
             let status = filter.status.map_or("waiting and failed".to_owned(), |status| status.to_string());
             format!("cancel {status} deliveries{}", narrowed(filter))
         }
-        Task::Replay { filter, to } => {
-            let to = to.as_ref().map_or("through today's routes".to_owned(), |name| format!("to {name}"));
+        Task::Replay { filter, to, raw } => {
+            let to = match to {
+                None => "through today's routes".to_owned(),
+                Some(name) if *raw => format!("to {name} as raw bodies, ignoring its routes"),
+                Some(name) => format!("to {name} through its routes"),
+            };
             format!("replay events{} {to}", narrowed_events(filter))
         }
         Task::Recheck { source } => format!("re-check refusals{}", clause("from", source.as_ref())),

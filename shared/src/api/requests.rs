@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Cursor, DeliveryId, EventId, JobId, Name, Period, RefusalId, Secret,
-    config::Config,
+    config::{Config, Retry, RouteSource},
     model::{DeliveryFilter, EventFilter, Mode, Order, Task},
 };
 
@@ -83,6 +83,9 @@ requests! {
     pub struct CountEvents {
         #[serde(flatten)]
         pub filter: EventFilter,
+        /// Count only those that a `raw` replay job would send: no erased ones, and alerts only if `source` names them.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        pub replayable: bool,
         pub cursor: Option<String>,
     }
 
@@ -108,9 +111,12 @@ requests! {
     /// Makes new deliveries of an event, with new keys.
     pub struct ReplayEvent {
         pub id: EventId,
-        /// Deliver to this destination, even if it has the event. If left out, today's routes decide, and
-        /// destinations that already have a delivery of it are skipped.
+        /// Deliver only what today's routes give this destination, even if it has the event. If left out, every
+        /// destination that the routes name gets it, unless it already has a delivery of it.
         pub to: Option<Name>,
+        /// Send `to` the body as it was received, whatever its routes, filters and templates say.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        pub raw: bool,
     }
 
     /// Erases an event's body and headers, and what templates and answers hold of it.
@@ -210,9 +216,14 @@ requests! {
     pub struct SetAddress {
         pub name: Name,
         pub url: Secret,
-        /// Add it as a new destination, with the `patient` policy and a route from every source.
+        /// Add it as a new destination, with a route from each of `sources`.
         #[serde(default)]
         pub create: bool,
+        /// With `create`, the sources whose events it gets: at least one name, or `*` for all.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub sources: Vec<RouteSource>,
+        /// If left out, a new destination is `patient`, and any other keeps its schedule.
+        pub retry: Option<Retry>,
     }
 
     /// Flips a simulated destination's switch.
@@ -263,5 +274,13 @@ requests! {
     }
 
     /// Merges frames of an export, sent as the raw body. A `setup` frame pauses every destination in it.
+    /// A `switchboard` frame with a format that this server cannot read refuses the call.
     pub struct Import {}
+}
+
+impl SetAddress {
+    /// Changes the address of an existing destination, and nothing else.
+    pub fn new(name: Name, url: Secret) -> Self {
+        Self { name, url, create: false, sources: Vec::new(), retry: None }
+    }
 }

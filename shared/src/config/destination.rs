@@ -19,6 +19,15 @@ pub struct DestinationConfig {
     pub secret: Option<Secret>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub retry: Option<Retry>,
+    /// Whether its queue is held, using up no tries, while it is down. By default only if `retry` is patient.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub breaker: Option<bool>,
+    /// Whether a `Retry-After` in an answer lengthens the pause. By default only if `retry` is patient.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retry_after: Option<bool>,
+    /// Whether an answer of 410 pauses it. By default only if `retry` is patient.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pause_on_gone: Option<bool>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub timeout: Option<Period>,
     /// How many tries may be in flight at once.
@@ -40,11 +49,25 @@ impl DestinationConfig {
         self.simulated || self.url.is_some()
     }
 
+    /// Changes the schedule. Where that would take away a default of `patient`, it is written out instead.
+    pub fn reschedule(&mut self, retry: Retry) {
+        if self.retry == Some(Retry::Patient) && retry != Retry::Patient {
+            let Policy { breaker, retry_after, pause_on_gone, timeout, .. } = self.policy();
+            (self.breaker, self.retry_after) = (Some(breaker), Some(retry_after));
+            (self.pause_on_gone, self.timeout) = (Some(pause_on_gone), Some(timeout));
+        }
+        self.retry = Some(retry);
+    }
+
     pub fn policy(&self) -> Policy {
         let retry = self.retry.clone().unwrap_or_default();
-        let default_timeout = Duration::from_secs(if retry == Retry::Patient { 15 } else { 3 });
+        let is_patient = retry == Retry::Patient;
+        let default_timeout = Duration::from_secs(if is_patient { 15 } else { 3 });
         Policy {
             retry,
+            breaker: self.breaker.unwrap_or(is_patient),
+            retry_after: self.retry_after.unwrap_or(is_patient),
+            pause_on_gone: self.pause_on_gone.unwrap_or(is_patient),
             timeout: self.timeout.unwrap_or(Period(default_timeout)),
             concurrency: self.concurrency.unwrap_or(Policy::DEFAULT_CONCURRENCY),
             rate: self.rate,
@@ -57,6 +80,9 @@ impl DestinationConfig {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Policy {
     pub retry: Retry,
+    pub breaker: bool,
+    pub retry_after: bool,
+    pub pause_on_gone: bool,
     pub timeout: Period,
     pub concurrency: u32,
     pub rate: Option<Rate>,
@@ -73,7 +99,7 @@ pub enum Retry {
     /// Six tries in about a minute.
     #[default]
     Quick,
-    /// About three days. It also honours Retry-After, pauses on 410 and has a circuit breaker.
+    /// About three days. It also turns on `breaker`, `retry_after` and `pause_on_gone` by default.
     Patient,
     Pauses(Vec<Period>),
 }
@@ -115,6 +141,21 @@ impl fmt::Display for Retry {
             Self::Pauses(pauses) => {
                 write!(f, "[{}]", pauses.iter().map(Period::to_string).collect::<Vec<_>>().join(", "))
             }
+        }
+    }
+}
+
+impl FromStr for Retry {
+    type Err = ParseError;
+
+    /// As it is displayed, with or without the brackets.
+    fn from_str(text: &str) -> Result<Self, ParseError> {
+        match text.trim() {
+            "quick" => Ok(Self::Quick),
+            "patient" => Ok(Self::Patient),
+            list => (list.trim_matches(['[', ']']).split(',').map(str::parse).collect::<Result<_, _>>())
+                .map(Self::Pauses)
+                .map_err(|_| ParseError::expected(text, "patient, quick, or pauses such as 1s,5m")),
         }
     }
 }

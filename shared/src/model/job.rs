@@ -39,11 +39,15 @@ pub enum Task {
         #[serde(default, deserialize_with = "crate::api::strictly")]
         filter: DeliveryFilter,
     },
-    /// Through today's routes, skipping destinations that already have a delivery; or to the one named.
+    /// Through today's routes, skipping destinations that already have a delivery.
     Replay {
         #[serde(default, deserialize_with = "crate::api::strictly")]
         filter: EventFilter,
+        /// Deliver only what the routes give this destination, even if it has the event.
         to: Option<Name>,
+        /// Send `to` every body as it was received, whatever its routes, filters and templates say.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        raw: bool,
     },
     /// Checks kept refusals again as of their arrival, and admits those that now verify.
     Recheck { source: Option<Name> },

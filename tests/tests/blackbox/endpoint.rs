@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use switchboard_shared::{
-    api::{RevealDestination, SetAddress, TestDestination},
+    api::{ErrorCode, PlanConfig, RevealDestination, SetAddress, TestDestination},
     config::Retry,
     model::{Outcome, Target},
 };
@@ -15,10 +15,12 @@ on_every_host!(
     a_senders_secrets_go_no_further,
     a_destination_has_its_own_headers_and_a_test_event,
     private_addresses_are_refused_when_saved_and_when_tried,
+    an_added_destination_gets_only_the_sources_that_are_named,
+    a_plan_says_what_a_real_address_goes_without,
 );
 
 fn address(destination: &str, url: &str) -> SetAddress {
-    SetAddress { name: name(destination), url: url.into(), create: false }
+    SetAddress::new(name(destination), url.into())
 }
 
 async fn your_endpoint_gets_a_signed_copy_of_every_event(host: Host) {
@@ -100,12 +102,54 @@ async fn a_destination_has_its_own_headers_and_a_test_event(host: Host) {
     assert_eq!(server.call(RevealDestination { name: name("erp") }).await.url.unwrap().expose(), erp.url);
 
     let second = Receiver::start().await;
-    server.call(SetAddress { create: true, ..address("second", &second.url) }).await;
+    server
+        .call(SetAddress {
+            create: true,
+            sources: vec!["code".parse().unwrap()],
+            ..address("second", &second.url)
+        })
+        .await;
     assert_eq!(server.destination("second").await.policy.retry, Retry::Patient);
     server.sender("code").await.event("push-1", "push").accept().await;
     let request = second.wait_for(1).await.remove(0);
     assert!(request.is_signed_with(&server.signing_secret("second").await));
     assert!(!request.is_signed_with(SECRET_A) && !request.headers.contains_key("authorization"));
+}
+
+async fn an_added_destination_gets_only_the_sources_that_are_named(host: Host) {
+    let (server, receiver) = (Server::with(host, &Setup::default()).await, Receiver::start().await);
+    let add = |destination, sources: &[&str]| {
+        let sources = sources.iter().map(|source| source.parse().unwrap()).collect();
+        SetAddress { create: true, sources, ..address(destination, &receiver.url) }
+    };
+    server.refuses(add("some", &[]), ErrorCode::BadRequest).await;
+    assert_mentions(&server.refuses(add("some", &["shops"]), ErrorCode::NotFound).await.message, &["shops"]);
+    server.call(add("some", &["shop", "code", "shop"])).await;
+    server.call(add("all", &["*", "shop"])).await;
+    server.refuses(SetAddress { create: false, ..add("some", &["forms"]) }, ErrorCode::BadRequest).await;
+    assert_eq!(server.overview().await.routes.len(), 3);
+    for (source, expected) in FOUR_SOURCES.into_iter().zip([&["all", "some"][..], &["all"]].repeat(2)) {
+        let event = server.sender(source).await.event("one", "thing.happened").accept().await;
+        assert_eq!(server.routed_to(event).await, expected);
+    }
+}
+
+async fn a_plan_says_what_a_real_address_goes_without(host: Host) {
+    let (server, erp) = (Server::start(host).await, Receiver::start().await);
+    let warnings = async |settings| {
+        let config = Setup::erp(&erp, settings).simulated("books", json!({})).config();
+        String::from_iter(server.call(PlanConfig { config }).await.warnings.into_iter().map(|it| it.message))
+    };
+    assert_mentions(&warnings(json!({})).await, &["erp has no retry", "patient"]);
+    assert_mentions(&warnings(json!({ "retry": ["1s", "5m"] })).await, &["breaker", "Retry-After", "410"]);
+    let partly = warnings(json!({ "retry": ["1s"], "breaker": true, "retry_after": false })).await;
+    assert!(
+        partly.contains("pause_on_gone") && !partly.contains("breaker") && !partly.contains("Retry-After")
+    );
+    let decided = json!({ "retry": ["1s"], "breaker": true, "retry_after": true, "pause_on_gone": false });
+    for settings in [json!({ "retry": "quick" }), json!({ "retry": "patient" }), decided] {
+        assert_eq!(warnings(settings).await, "");
+    }
 }
 
 /// Every address here is a way to write this test's own receiver.
@@ -130,7 +174,11 @@ async fn private_addresses_are_refused_when_saved_and_when_tried(host: Host) {
     let disguised =
         ["https://LOCALHOST.", "https://2130706433", "https://0x7f.1", "https://[::ffff:127.0.0.1]"];
     for origin in saved.into_iter().chain(disguised) {
-        let request = SetAddress { create: true, ..address("another", &format!("{origin}:{port}/hook")) };
+        let request = SetAddress {
+            create: true,
+            sources: vec!["code".parse().unwrap()],
+            ..address("another", &format!("{origin}:{port}/hook"))
+        };
         let error = server.client.call(&request).await.expect_err(origin);
         assert_mentions(&error.to_string(), &["--allow-private"]);
     }

@@ -59,7 +59,7 @@ async fn a_large_job_survives_a_crash_and_lets_new_events_pass(host: Host) {
     let mut server = Server::with(host, &at_rate("8/s")).await;
     accept_all(&server.sender("code").await.events("old", "push", EVENTS)).await;
     let replay_to =
-        |destination| Task::Replay { filter: EventFilter::default(), to: Some(name(destination)) };
+        |destination| Task::Replay { filter: EventFilter::default(), to: Some(name(destination)), raw: true };
     let (job, unwanted) =
         (server.start_job(replay_to("erp")).await, server.start_job(replay_to("crm")).await);
     erp.wait_for(4).await;

@@ -104,7 +104,7 @@ async fn a_person_can_erase_a_body(host: Host) {
     assert_eq!(server.events(EventFilter { text: Some("Lovelace".into()), ..Default::default() }).await, []);
     for refused in [
         server.client.bytes(&GetEventBody { id }).await,
-        server.client.bytes(&ReplayEvent { id, to: Some(name("erp")) }).await,
+        server.client.bytes(&ReplayEvent { id, to: Some(name("erp")), raw: false }).await,
         server.client.bytes(&ResendDelivery { id: delivery, again: true }).await,
     ] {
         assert_mentions(&refused.unwrap_err().to_string(), &["erased"]);

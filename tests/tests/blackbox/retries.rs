@@ -16,6 +16,7 @@ on_every_host!(
     the_default_schedule_doubles_and_ends_after_six_tries,
     a_failed_delivery_waits_for_a_person,
     only_the_200s_succeed,
+    retry_after_is_read_in_every_form_and_with_any_schedule,
     a_schedule_goes_on_after_a_restart,
     a_try_cut_short_does_not_count,
 );
@@ -154,4 +155,22 @@ async fn a_try_cut_short_does_not_count(host: Host) {
     assert_eq!(detail.delivery.marks, [Mark::Uncounted, Mark::Failed, Mark::Failed]);
     assert!(detail.tries[1].started_at >= detail.tries[0].started_at + ms(5000), "{detail:?}");
     assert_eq!(erp.count(), 3);
+}
+
+async fn retry_after_is_read_in_every_form_and_with_any_schedule(host: Host) {
+    const LONGEST: u64 = 6 * 3_600_000;
+    let (server, erp) = with_erp(host, json!({ "retry": ["1s", "5m"], "retry_after": true })).await;
+    let code = server.sender("code").await;
+    for (header, millis) in [
+        ("120.0", 120_000),
+        ("99999999999999999999", LONGEST),
+        ("Thu, 01 Jan 2060 00:00:00 GMT", LONGEST),
+        ("Thursday, 01-Jan-60 00:00:00 GMT", LONGEST),
+        ("Thu Jan  1 00:00:00 2060", LONGEST),
+    ] {
+        erp.answer(Reply::status(429).header("retry-after", header));
+        let id = server.delivery_id(code.event(header, "push").accept().await, "erp").await;
+        let detail = server.delivery_when(id, |delivery| delivery.last_try.is_some()).await;
+        assert_pause(&detail.tries[0], millis - 1000..=millis);
+    }
 }

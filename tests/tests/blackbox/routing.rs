@@ -15,6 +15,7 @@ on_every_host!(
     a_route_that_fails_makes_a_failed_delivery,
     a_template_sends_a_secret_that_no_call_shows,
     stored_events_are_replayed_through_todays_routes,
+    a_replay_to_one_destination_keeps_to_its_routes_unless_it_is_raw,
 );
 
 async fn filters_choose_destinations(host: Host) {
@@ -125,28 +126,62 @@ async fn stored_events_are_replayed_through_todays_routes(host: Host) {
     let payments = accept_all(&server.sender("payments").await.events("evt", "invoice.paid", 20)).await;
     let unrouted = server.sender("code").await.event("push-1", "push").accept().await;
     assert!(server.event(unrouted).await.event.unrouted);
-    assert!(!server.call(ReplayEvent { id: unrouted, to: None }).await.changed);
+    assert!(!server.call(ReplayEvent { id: unrouted, to: None, raw: false }).await.changed);
 
     server.apply(&setup.receiver("backfill", &backfill, json!({})).everything_to(&["backfill"])).await;
-    assert!(server.call(ReplayEvent { id: unrouted, to: None }).await.changed);
+    assert!(server.call(ReplayEvent { id: unrouted, to: None, raw: false }).await.changed);
     assert!(server.ended(unrouted, "backfill").await.delivery.replay);
     assert!(!server.event(unrouted).await.event.unrouted);
 
     // No payment is booked twice, however often it is replayed.
     let filter = EventFilter { source: Some(name("payments")), ..Default::default() };
     for changed in [20, 0] {
-        let job = server.run_job(Task::Replay { filter: filter.clone(), to: None }).await;
+        let job = server.run_job(Task::Replay { filter: filter.clone(), to: None, raw: false }).await;
         assert_eq!((job.seen, job.changed), (20, changed));
     }
     server.idle().await;
     assert_eq!((books.count(), backfill.count()), (20, 21));
 
-    server.call(ReplayEvent { id: payments[0], to: Some(name("books")) }).await;
+    server.call(ReplayEvent { id: payments[0], to: Some(name("books")), raw: false }).await;
     let requests = books.wait_for(21).await;
     assert_eq!(requests[20].id(), "evt-0");
     assert!(requests[..20].iter().all(|earlier| earlier.key() != requests[20].key()));
-    assert_eq!(server.run_job(Task::Replay { filter, to: Some(name("books")) }).await.changed, 20);
+    assert_eq!(
+        server.run_job(Task::Replay { filter, to: Some(name("books")), raw: false }).await.changed,
+        20
+    );
     books.wait_for(41).await;
+}
+
+async fn a_replay_to_one_destination_keeps_to_its_routes_unless_it_is_raw(host: Host) {
+    let partner = Receiver::start().await;
+    let route =
+        json!({ "source": "shop", "when": "body.id == 1", "template": "[{{ body.id }}]", "to": ["partner"] });
+    let server =
+        Server::with(host, &Setup::default().receiver("partner", &partner, json!({})).route(route)).await;
+    let (shop, payments) = (server.sender("shop").await, server.sender("payments").await);
+    let webhooks =
+        [order_update(&shop, 1, 0), order_update(&shop, 2, 0), payments.event("evt", "invoice.paid")];
+    let events = accept_all(&webhooks).await;
+    server.call(EraseEvent { id: payments.event("erased", "invoice.paid").accept().await }).await;
+    let to = || Some(name("partner"));
+    let replay_all = |to, raw| Task::Replay { filter: EventFilter::default(), to, raw };
+
+    for (&id, is_routed) in events.iter().zip([true, false, false]) {
+        assert_eq!(server.call(ReplayEvent { id, to: to(), raw: false }).await.changed, is_routed);
+    }
+    assert_eq!(server.run_job(replay_all(to(), false)).await.changed, 1);
+    server.idle().await;
+    assert_eq!(Vec::from_iter(partner.received().into_iter().map(|request| request.body)), ["[1]"; 3]);
+
+    server.refuses(ReplayEvent { id: events[0], to: None, raw: true }, ErrorCode::BadRequest).await;
+    server
+        .refuses(StartJob { task: replay_all(None, true), expected: None, id: None }, ErrorCode::BadRequest)
+        .await;
+    assert_eq!(server.client.count_replayable(&EventFilter::default()).await.unwrap(), 3);
+    assert_eq!(server.run_job(replay_all(to(), true)).await.changed, 3);
+    let requests = partner.wait_for(6).await;
+    assert!(webhooks.iter().all(|webhook| requests.iter().any(|request| request.body == webhook.body)));
 }
 
 async fn a_template_sends_a_secret_that_no_call_shows(host: Host) {

@@ -54,7 +54,9 @@ async fn listen_misses_nothing(host: Host) {
     assert!(received.body == first.body && received.is_signed_with(&forms.secret));
     assert_eq!(received.header("switchboard-event-id"), "first");
 
-    cli(&server, &format!("events replay {id} --to accounting")).await.success();
+    let replay = format!("events replay {id} --to accounting --raw");
+    crate::assert_fails(cli(&server, &replay).await, 2, "1 raw body");
+    cli(&server, &format!("{replay} --yes")).await.success();
     receiver.wait_for(2).await;
 
     server.kill();

@@ -48,12 +48,17 @@ async fn an_outage_is_seen_and_mended(host: Host) {
 
     cli(&server, "destinations pause archive").await.success();
     assert_has(
-        &cli(&server, "events replay --source shop --since 1h --to archive -y").await.success(),
+        &cli(&server, "events replay --since Yesterday --to archive -y").await.success(),
+        " 0 replayed",
+    );
+    assert_fails(cli(&server, "events replay --source shop --to archive --raw").await, 2, "12 raw bodies");
+    assert_has(
+        &cli(&server, "events replay --source shop --since 1h --to archive --raw -y").await.success(),
         "12 replayed",
     );
     assert_has(&cli(&server, "deliveries list --destination archive").await.success(), "destination paused");
     assert_has(&cli(&server, "deliveries cancel --destination archive -y").await.success(), "12 cancelled");
-    assert_eq!(objects(&server, "jobs list").await.len(), 3);
+    assert_eq!(objects(&server, "jobs list").await.len(), 4);
     assert_fails(cli(&server, "jobs stop").await, 5, "No job is running");
     assert_has(&cli(&server, "actions").await.success(), "archive");
     assert_has(&cli(&server, "metrics").await.success(), "switchboard_");
@@ -118,7 +123,10 @@ async fn a_wrong_secret_is_corrected(host: Host) {
 fn a_new_destination_is_tested_and_rotated() {
     run(async {
         let (server, receiver) = (Server::start(Host::Local).await, Receiver::start().await);
-        cli(&server, &format!("destinations add erp {}", receiver.url)).await.success();
+        let add = format!("destinations add erp {}", receiver.url);
+        assert_fails(cli(&server, &add).await, 2, "--source: some of code, forms, payments, shop");
+        let added = cli(&server, &format!("{add} --source shop,code --source forms")).await.success();
+        assert_has(&added, "the events of shop, code, forms.");
         let old = cli(&server, "destinations secret erp").await.success();
         let new = cli(&server, "destinations rotate erp --overlap 1h").await.success();
         assert_has(&cli(&server, "destinations test erp").await.success(), "erp: 200");
@@ -128,6 +136,11 @@ fn a_new_destination_is_tested_and_rotated() {
         receiver.answer(Reply::status(500));
         assert_fails(cli(&server, "destinations test erp").await, 1, "has not arrived");
         assert_has(&cli(&server, "destinations show erp").await.success(), "patient");
+        cli(&server, &format!("destinations address erp {} --retry 1s,5m", receiver.url)).await.success();
+        let shown = cli(&server, "destinations show erp").await.success();
+        ["[1s, 5m]", "holds the queue", "honoured", "pauses", "15s"]
+            .iter()
+            .for_each(|part| assert_has(&shown, part));
     });
 }
 

@@ -104,7 +104,7 @@ fn no_mistake_repeats_a_secret() {
             (&["send", "shop", "-H", "Authorization Bearer hunter2"], "name:value"),
             (&["listen", "--to", "ftp://dev:hunter2@localhost:1"], "must start with"),
             (&["destinations", "add", address, "erp"], "this is not a name"),
-            (&["destinations", "add", "erp", address], "Authorization header"),
+            (&["destinations", "add", "erp", address, "--source", "shop"], "Authorization header"),
             (&["destinations", "address", "your-endpoint", address], "Authorization header"),
             (&["status", "--chek"], "'--chek'"),
         ] {

@@ -94,7 +94,7 @@ pub async fn check_and_finish(server: &Server) {
     }
 
     let erp = Receiver::start().await;
-    server.call(SetAddress { name: name("erp"), url: erp.url.as_str().into(), create: false }).await;
+    server.call(SetAddress::new(name("erp"), erp.url.as_str().into())).await;
     server.resume("erp").await;
     server.resume("books").await;
     server.run_job(Task::Resend { filter: Default::default() }).await;

@@ -37,7 +37,8 @@ fn idle_tasks() -> [Task; 2] {
     [Task::Resend { filter: stars(DeliveryStatus::Failed) }, Task::Recheck { source: Some(name("code")) }]
 }
 
-fn replay_the_forks() -> Task {
+/// No route gives the forks to the warehouse.
+fn replay_the_forks(raw: bool) -> Task {
     let filter = EventFilter {
         source: Some(name("code")),
         event_type: Some("fork".into()),
@@ -46,7 +47,7 @@ fn replay_the_forks() -> Task {
         until: UNTIL,
         text: Some("wanted".into()),
     };
-    Task::Replay { filter, to: Some(name("warehouse")) }
+    Task::Replay { filter, to: Some(name("warehouse")), raw }
 }
 
 pub async fn fill(server: &Server) {
@@ -56,7 +57,7 @@ pub async fn fill(server: &Server) {
     accept_all(&sender(server).events("wanted", "fork", FORKS)).await;
     // It comes last, so only a job that still has its filter leaves it out.
     sender(server).event("other", "fork").accept().await;
-    let id = server.start_job(replay_the_forks()).await.id;
+    let id = server.start_job(replay_the_forks(true)).await.id;
     until("the rate holds the replay up", async || {
         let warehouse = server.destination("warehouse").await;
         warehouse.deliveries.delivered > 0 && warehouse.deliveries.waiting > 0 && warehouse.in_flight == 0
@@ -65,7 +66,7 @@ pub async fn fill(server: &Server) {
     assert_eq!(server.call(GetJob { id }).await.state, JobState::Running);
 }
 
-pub async fn check_and_finish(server: &Server) {
+pub async fn check_and_finish(server: &Server, format: u32) {
     let [refusal] = &server.refusals("code").await[..] else { panic!("one request was refused") };
     assert_eq!((refusal.reason, refusal.kept), (RefusalReason::WrongSignature, true));
     assert!(server.call(GetRefusal { id: refusal.id }).await.body.starts_with(r#"{"id":"forged""#));
@@ -80,15 +81,20 @@ pub async fn check_and_finish(server: &Server) {
     assert_eq!((&cancel.task, cancel.seen, cancel.changed), (&cancel_the_stars(), 2, 2));
     assert_eq!([resend, recheck].map(|job| job.task.clone()), idle_tasks());
     assert_eq!([cancel, resend, recheck].map(|job| job.state), [JobState::Done; 3]);
-    assert_eq!((&replay.task, replay.state), (&replay_the_forks(), JobState::Running));
+    // Format 1 could not say that a replay was meant to go round the routes, so its job sends no more.
+    let raw = format > 1;
+    assert_eq!(replay.task, replay_the_forks(raw));
 
     let mut config = server.call(GetConfig {}).await.config;
     config.destinations.get_mut("warehouse").unwrap().rate = None;
     server.apply_config(config).await;
     let replay = server.job_ended(replay).await;
-    assert_eq!((replay.state, replay.changed), (JobState::Done, FORKS as u64));
-    assert_eq!(server.drained("warehouse").await.deliveries.delivered, FORKS as u64);
+    assert_eq!(
+        (replay.state, replay.seen, replay.changed == replay.seen),
+        (JobState::Done, FORKS as u64, raw)
+    );
+    assert_eq!(server.drained("warehouse").await.deliveries.delivered, replay.changed);
     let replayed: BTreeSet<_> =
         server.deliveries_to("warehouse").await.into_iter().map(|it| it.sender_id).collect();
-    assert!(replayed.len() == FORKS && !replayed.contains("other"), "{replayed:?}");
+    assert!(replayed.len() as u64 == replay.changed && !replayed.contains("other"), "{replayed:?}");
 }

@@ -38,7 +38,7 @@ async fn a_released_data_folder_opens(host: Host) {
         fs::create_dir(server.data()).unwrap();
         tar(Command::new("tar").arg("-xzf").arg(data_fixture(format, host)).arg("-C").arg(server.data()));
         server.restart().await;
-        history::check_and_finish(&server).await;
+        history::check_and_finish(&server, format).await;
         contents::check_and_finish(&server).await;
     }
 }

@@ -179,13 +179,17 @@ impl Run {
                 self.witness.cancelled.insert(id);
                 drop(sim.try_call(&api::CancelDelivery { id }));
             }
-            (18, Some(id)) => drop(sim.try_call(&api::ReplayEvent { id: id.event, to: Some(destination) })),
+            (18, Some(id)) => {
+                drop(sim.try_call(&api::ReplayEvent { id: id.event, to: Some(destination), raw: false }))
+            }
             (19..=20, _) => drop(sim.try_call(&job(Task::Resend { filter }))),
             (21, _) if sim.random.random_bool(0.3) => {
                 self.witness.cancelled_in_bulk = true;
                 drop(sim.try_call(&job(Task::Cancel { filter })));
             }
-            (22, _) => drop(sim.try_call(&job(Task::Replay { filter: Default::default(), to: None }))),
+            (22, _) => {
+                drop(sim.try_call(&job(Task::Replay { filter: Default::default(), to: None, raw: false })))
+            }
             _ => self.witness.check_books(sim),
         }
     }

@@ -1,12 +1,31 @@
 //! What an import does to a server that is in use.
 
-use switchboard_shared::{api, config::ByteSize, model::DeliveryStatus};
+use bytes::Bytes;
+use switchboard_engine::outbound::Ending;
+use switchboard_shared::{api, archive::Record, config::ByteSize, model::DeliveryStatus};
 
 use crate::host::*;
 
+fn export(from: &mut Sim) -> Vec<Bytes> {
+    let (mut pages, mut cursor) = (Vec::new(), None);
+    loop {
+        let mut frames = from.raw(&api::Export { cursor: cursor.take() }, None).body;
+        pages.push(frames.clone());
+        while let Some((record, _)) = Record::take(&mut frames).unwrap() {
+            if let Record::More { cursor: next } = record {
+                cursor = Some(next);
+            }
+        }
+        if cursor.is_none() {
+            return pages;
+        }
+    }
+}
+
 fn import(into: &mut Sim, from: &mut Sim) {
-    let frames = from.raw(&api::Export::default(), None).body;
-    assert_eq!(into.raw(&api::Import {}, Some(frames)).status, 200);
+    for page in export(from) {
+        assert_eq!(into.raw(&api::Import {}, Some(page)).status, 200);
+    }
 }
 
 #[test]
@@ -14,7 +33,7 @@ fn the_second_import_of_a_move_undoes_nothing() {
     let (mut old, mut new) = (Sim::new(ONE_ROUTE), Sim::seeded(1, ""));
     import(&mut new, &mut old);
     let secret = new.call(&api::RotateSourceSecret { name: name("in"), secret: None }).secret;
-    new.call(&api::SetAddress { name: name("out"), url: "https://moved.example/".into(), create: false });
+    new.call(&api::SetAddress::new(name("out"), "https://moved.example/".into()));
     import(&mut new, &mut old);
     assert_eq!(
         new.call(&api::RevealDestination { name: name("out") }).url,
@@ -69,4 +88,34 @@ fn an_erased_copy_does_not_take_a_templates_output_away() {
     old.call(&api::EraseEvent { id: id.event });
     import(&mut new, &mut old);
     assert_eq!(new.detail(id).body.as_deref(), Some("[1]"));
+}
+
+#[test]
+fn an_old_event_with_500_long_histories_survives_an_import_that_is_interrupted() {
+    let names: Vec<_> = (0..500).map(|number| format!("d{number}")).collect();
+    let mut config = format!("routes = [{{ source = 'in', to = {names:?} }}]\n");
+    config += "sources.in = { scheme = 'github', secret = 'simulated' }\n";
+    for name in &names {
+        config += &format!("destinations.{name}.url = 'https://{name}.example/'\n");
+    }
+    let (mut old, mut new) = (Sim::new(&config), Sim::seeded(1, ""));
+    old.answer(|seen| {
+        let status = if seen.ticket.number == 4 && seen.destination != "d499" { 200 } else { 500 };
+        (SECOND, Ending::Answered { status, retry_after: None, body: vec![1; 1024] })
+    });
+    let id = old.post("{}").event;
+    old.run_for(100 * DAY);
+    new.run_for(100 * DAY);
+
+    let pages = export(&mut old);
+    assert!(pages.len() > 20 && pages.iter().all(|page| page.len() < 1 << 20));
+    // Retention has time to look at the event while only its first deliveries are there.
+    assert_eq!(new.raw(&api::Import {}, Some(pages[0].clone())).status, 200);
+    new.run_for(DAY);
+    import(&mut new, &mut old);
+    let histories = |sim: &mut Sim| {
+        let deliveries = sim.call(&api::GetEvent { id }).deliveries;
+        Vec::from_iter(deliveries.iter().map(|it| (it.id, it.key, it.status, sim.detail(it.id).tries)))
+    };
+    assert!(histories(&mut new) == histories(&mut old));
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use switchboard_engine::outbound::Ending;
 use switchboard_shared::{
     DeliveryId, api,
     model::{DeliveryFilter, DeliveryStatus, JobState, Pause, Task, Wait},
@@ -61,6 +62,35 @@ fn gone_pauses_a_patient_destination_until_a_person_resumes_it() {
     sim.call(&api::ResumeDestination { name: name("out") });
     sim.run_for(SECOND);
     assert_eq!(sim.delivery(id).status, DeliveryStatus::Delivered);
+}
+
+#[test]
+fn each_protection_goes_with_any_schedule() {
+    let after_ten_minutes = |settings: &str, status| {
+        let mut sim = Sim::new(&format!("{ONE_ROUTE}{settings}"));
+        sim.answer(move |_| {
+            let retry_after = (status == 429).then(|| "3600.0".to_owned());
+            (SECOND, Ending::Answered { status, retry_after, body: Vec::new() })
+        });
+        (0..6).for_each(|_| _ = sim.post("{}"));
+        sim.run_for(10 * MINUTE);
+        sim.destination("out")
+    };
+    let protections = |settings: &str| {
+        [
+            after_ten_minutes(settings, 503).breaker_probe_at.is_some(),
+            after_ten_minutes(settings, 429).tries == 6,
+            after_ten_minutes(settings, 410).paused == Some(Pause::Gone),
+        ]
+    };
+    for (position, key) in ["breaker", "retry_after", "pause_on_gone"].into_iter().enumerate() {
+        let only = [0, 1, 2].map(|each| each == position);
+        assert_eq!(protections(&format!("retry = ['1s', '5m']\n{key} = true")), only);
+        assert_eq!(protections(&format!("{key} = true")), only);
+        assert_eq!(protections(&format!("retry = 'patient'\n{key} = false")), only.map(|is_on| !is_on));
+    }
+    assert_eq!(protections("retry = ['1s', '5m']"), [false; 3]);
+    assert_eq!(protections("retry = 'patient'"), [true; 3]);
 }
 
 #[test]

@@ -75,7 +75,7 @@ fn near_the_limit_the_oldest_finished_bodies_go_and_unfinished_ones_stay() {
         event_type: Some("storage.nearly_full".into()),
         ..Default::default()
     };
-    assert!((1..=4).contains(&sim.call(&api::CountEvents { filter, cursor: None }).count));
+    assert!((1..=4).contains(&sim.call(&api::CountEvents { filter, ..Default::default() }).count));
 }
 
 fn forge(sim: &mut Sim, sender_id: &str, body: String) {

@@ -11,6 +11,7 @@ use super::{deliveries::parse_cursor, not_found, page_size, unchanged};
 use crate::{
     Hub, Response,
     error::{Result, refuse},
+    hub::{Recipients, is_backfilled},
     intake::{content_type, masked_headers},
     store::{EventRow, Span},
 };
@@ -43,12 +44,18 @@ impl Hub {
         )
     }
 
-    pub(super) fn count_events(&self, CountEvents { filter, cursor }: &CountEvents) -> Result<Count> {
-        if *filter == (EventFilter { source: filter.source.clone(), ..EventFilter::default() }) {
+    pub(super) fn count_events(
+        &self,
+        CountEvents { filter, replayable, cursor }: &CountEvents,
+    ) -> Result<Count> {
+        if !replayable && *filter == (EventFilter { source: filter.source.clone(), ..EventFilter::default() })
+        {
             return Ok(Count { count: self.tally.stored_events(filter.source.as_ref()), next: None });
         }
         let span = Span::all(Order::Newest).past(parse_cursor(cursor.as_deref())?);
-        Ok(self.find_events(filter, span, usize::MAX)?.into())
+        let mut found = self.find_events(filter, span, usize::MAX)?;
+        found.items.retain(|event| !replayable || is_backfilled(event, filter));
+        Ok(found.into())
     }
 
     pub(super) fn follow_events(&self, FollowEvents { filter, cursor }: &FollowEvents) -> Result<Feed> {
@@ -98,19 +105,22 @@ impl Hub {
         Ok(Response::bytes(content_type(&content.headers).to_owned(), content.body))
     }
 
-    pub(super) fn replay_one(&mut self, ReplayEvent { id, to }: &ReplayEvent) -> Result<Done> {
+    pub(super) fn replay_one(&mut self, ReplayEvent { id, to, raw }: &ReplayEvent) -> Result<Done> {
+        let recipients = Recipients::new(to.as_ref(), *raw)?;
         let event = self.find_whole_event(*id)?;
         to.iter().try_for_each(|name| self.check_receives(name))?;
-        let destinations = self.replay(&event, to.as_ref())?;
-        if destinations.is_empty() {
-            return unchanged(format!(
+        let destinations = self.replay(&event, recipients)?;
+        let names = destinations.iter().map(|name| &**name).collect::<Vec<_>>().join(", ");
+        match recipients {
+            Recipients::Lacking if names.is_empty() => unchanged(format!(
                 "Today's routes give {id} to no destination that lacks it. Name one to send it again."
-            ));
+            )),
+            Recipients::Routed(name) if names.is_empty() => unchanged(format!(
+                "No route gives {id} to {name}, so nothing was sent. Add a route, or replay it with --raw."
+            )),
+            Recipients::Raw(name) => self.done(format!("Replayed the raw body of {id} to {name}.")),
+            Recipients::Lacking | Recipients::Routed(_) => self.done(format!("Replayed {id} to {names}.")),
         }
-        self.done(format!(
-            "Replayed {id} to {}.",
-            destinations.iter().map(|name| &**name).collect::<Vec<_>>().join(", ")
-        ))
     }
 
     pub(super) fn erase_one(&mut self, id: EventId) -> Result<Done> {

@@ -10,6 +10,7 @@ use super::newest;
 use crate::{
     Hub,
     error::{Result, refuse},
+    hub::Recipients,
     store::JobRow,
 };
 
@@ -43,7 +44,10 @@ impl Hub {
             );
         }
         match &task {
-            Task::Replay { to: Some(name), .. } => self.check_receives(name)?,
+            Task::Replay { to, raw, .. } => {
+                Recipients::new(to.as_ref(), *raw)?;
+                to.iter().try_for_each(|name| self.check_receives(name))?;
+            }
             Task::Recheck { source: Some(name) } => drop(self.source_config(name)?),
             _ => {}
         }
@@ -74,6 +78,9 @@ fn describe(task: &Task) -> Result<String> {
     if let Some(serde_json::Value::Object(filter)) = fields.remove("filter") {
         fields.extend(filter);
     }
-    let conditions = fields.iter().filter_map(|(name, value)| Some(format!(", {name} {}", value.as_str()?)));
+    let conditions = fields.iter().filter_map(|(name, value)| match value.as_bool() {
+        Some(is_set) => is_set.then(|| format!(", {name}")),
+        None => Some(format!(", {name} {}", value.as_str()?)),
+    });
     Ok(action.as_str().map(str::to_owned).into_iter().chain(conditions).collect())
 }

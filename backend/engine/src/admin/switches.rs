@@ -117,7 +117,8 @@ impl Hub {
         self.reveal_destination(&name)
     }
 
-    pub(super) fn set_address(&mut self, SetAddress { name, url, create }: SetAddress) -> Result<Done> {
+    pub(super) fn set_address(&mut self, request: SetAddress) -> Result<Done> {
+        let SetAddress { name, url, create, sources, retry } = request;
         match (self.destination_config(&name), create) {
             (Ok(_), true) => {
                 return refuse(
@@ -128,29 +129,69 @@ impl Hub {
             (Err(unknown), false) => return Err(unknown),
             _ => {}
         }
+        if create == sources.is_empty() {
+            let message = match create {
+                true => format!("Name the sources whose events {name} gets in `sources`, or `*` for all."),
+                false => {
+                    format!("`sources` goes with `create`. To change what {name} gets, edit its routes.")
+                }
+            };
+            return refuse(ErrorCode::BadRequest, message);
+        }
+        let sources = self.distinct_sources(sources)?;
         let shown = address::masked(&url).replace(Secret::PLACEHOLDER, "...");
+        let schedule = retry.as_ref().map(|retry| format!(", with retry {retry}")).unwrap_or_default();
         let edit = |config: &mut Config| {
             let destination = config.destinations.entry(name.clone()).or_default();
             destination.url = Some(url);
             if create {
                 destination.retry = Some(Retry::Patient);
-                let to = vec![name.clone()];
-                config.routes.push(RouteConfig {
-                    source: RouteSource::Every,
-                    types: None,
-                    when: None,
-                    template: None,
-                    to,
-                });
             }
+            if let Some(retry) = retry {
+                destination.reschedule(retry);
+            }
+            config.routes.extend(sources.iter().map(|source| RouteConfig {
+                source: source.clone(),
+                types: None,
+                when: None,
+                template: None,
+                to: vec![name.clone()],
+            }));
         };
         match self.edit_config(edit, |_| {})? {
             true if create => {
-                self.done(format!("Added destination {name} at {shown}, with a route from every source."))
+                let describe = |source: &RouteSource| match source {
+                    RouteSource::Every => "every source".to_owned(),
+                    RouteSource::Named(name) => name.to_string(),
+                };
+                let sources = sources.iter().map(describe).collect::<Vec<_>>().join(", ");
+                self.done(format!(
+                    "Added destination {name} at {shown}{schedule}. It gets the events of {sources}."
+                ))
             }
-            true => self.done(format!("Set the address of {name} to {shown}.")),
+            true => self.done(format!("Set the address of {name} to {shown}{schedule}.")),
             false => unchanged(format!("{name} has this address already.")),
         }
+    }
+
+    /// Refuses an unknown source, and drops those that are named twice or that `*` covers.
+    fn distinct_sources(&self, sources: Vec<RouteSource>) -> Result<Vec<RouteSource>> {
+        let has_every = sources.contains(&RouteSource::Every);
+        let mut distinct = Vec::new();
+        for source in sources {
+            if let RouteSource::Named(name) = &source
+                && !name.is_built_in_source()
+            {
+                self.source_config(name)?;
+                if has_every {
+                    continue;
+                }
+            }
+            if !distinct.contains(&source) {
+                distinct.push(source);
+            }
+        }
+        Ok(distinct)
     }
 
     pub(super) fn set_mode(&mut self, SetMode { name, mode }: &SetMode) -> Result<Done> {

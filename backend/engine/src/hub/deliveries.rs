@@ -1,6 +1,6 @@
 //! A delivery's changes of status, the order within a key, and what a person can do about either.
 
-use switchboard_shared::{Name, Timestamp, archive::Kept, model::DeliveryStatus};
+use switchboard_shared::{Timestamp, archive::Kept, model::DeliveryStatus};
 
 use super::{Change, Hub, claim::LONGEST_CLAIM};
 use crate::{
@@ -160,7 +160,9 @@ impl Hub {
             // It was cancelled in flight, and that try may not have ended.
             Some(started) => {
                 delivery.due = Some(
-                    self.flights.get(delivery.id).map_or(started + LONGEST_CLAIM, |flight| flight.deadline),
+                    self.flights
+                        .get(delivery.id)
+                        .map_or(started.min(self.now) + LONGEST_CLAIM, |flight| flight.deadline),
                 )
             }
             None => self.enqueue(&mut delivery, self.now)?,
@@ -179,30 +181,7 @@ impl Hub {
         self.change_status(&mut delivery, DeliveryStatus::Cancelled).map(|()| true)
     }
 
-    /// Makes new deliveries of a stored event, and gives their destinations.
-    ///
-    /// Unless one is named, those that already have the event are skipped, so that no payment is booked twice.
-    pub(crate) fn replay(&mut self, event: &EventRow, to: Option<&Name>) -> Result<Vec<Name>> {
-        if event.kept != Kept::Whole {
-            return Ok(Vec::new());
-        }
-        let earlier = self.store.deliveries_of(event.id)?;
-        let mut routed = self.route_again(event)?;
-        match to {
-            Some(destination) => routed = vec![Routed::only_to(destination, routed)],
-            None => routed
-                .retain(|routed| earlier.iter().all(|delivery| delivery.destination != routed.destination)),
-        }
-        let first_number = earlier.last().map_or(1, |last| last.id.number + 1);
-        for (routed, number) in routed.iter().zip(first_number..) {
-            let delivery = DeliveryRow::new(event, number, routed.destination.clone(), self.random_key());
-            self.add_delivery(event, DeliveryRow { replay: true, ..delivery }, &routed.payload, None)?;
-        }
-        self.changes.push(Change::SentAgain(event.id));
-        Ok(routed.into_iter().map(|routed| routed.destination).collect())
-    }
-
-    fn route_again(&self, event: &EventRow) -> Result<Vec<Routed>> {
+    pub(super) fn route_again(&self, event: &EventRow) -> Result<Vec<Routed>> {
         let content = self.store.content(event)?;
         Ok(self.rules.router.route(&Subject::of(event, &content)))
     }

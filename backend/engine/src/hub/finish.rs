@@ -2,16 +2,14 @@
 
 use std::time::Duration;
 
-use chrono::DateTime;
 use rand::RngExt;
 use switchboard_shared::{
-    Timestamp,
     config::Retry,
     limits,
     model::{DeliveryStatus, Outcome, Try},
 };
 
-use super::{Hub, claim::INTERRUPTIONS_BEFORE_RUNNING_ALONE, health::Sign};
+use super::{Hub, claim::INTERRUPTIONS_BEFORE_RUNNING_ALONE, health::Sign, retry_after};
 use crate::{
     error::Result,
     outbound::{Ending, Report, Ticket},
@@ -20,7 +18,6 @@ use crate::{
     store::DeliveryRow,
 };
 
-const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(6 * 3600);
 /// Before a try that its host could not start in time is claimed again.
 const RESTART_PAUSE: Duration = Duration::from_millis(250);
 const INTERRUPTIONS_BEFORE_FAILING: u32 = 8;
@@ -78,7 +75,9 @@ impl Hub {
         };
         let was_held = destination
             .is_some_and(|destination| self.probe_at(&delivery.destination, destination).is_some());
-        let retry_after = retry_after.and_then(|text| parse_retry_after(text, self.now));
+        let retry_after = retry_after
+            .filter(|_| destination.is_some_and(|destination| destination.policy.retry_after))
+            .and_then(|header| retry_after::parse(header, self.now));
         let sign = Sign::of(&ended, destination);
         self.observe(&delivery, &ended, sign, retry_after, flight.is_some_and(|flight| flight.is_probe));
         self.count_try(&delivery, &ended);
@@ -120,8 +119,7 @@ impl Hub {
             self.alert_failure(delivery, &describe(ended));
             return DeliveryStatus::Failed;
         };
-        let asked =
-            retry_after.filter(|_| destination.is_some_and(Destination::is_patient)).unwrap_or_default();
+        let asked = retry_after.unwrap_or_default();
         let next_at = self.now
             + pause.mul_f64(1.0 + self.random.random_range(-Retry::JITTER..=Retry::JITTER)).max(asked);
         ended.next_at = Some(next_at);
@@ -210,11 +208,4 @@ fn readable(answer: &[u8], destination: Option<&Destination>, secrets: &Secrets)
     }
     text.truncate(text.floor_char_boundary(limits::ANSWER_BYTES));
     text
-}
-
-fn parse_retry_after(text: &str, now: Timestamp) -> Option<Duration> {
-    let by_date = || {
-        Some(Timestamp::from_millis(DateTime::parse_from_rfc2822(text).ok()?.timestamp_millis()).since(now))
-    };
-    Some(text.trim().parse().ok().map(Duration::from_secs).or_else(by_date)?.min(LONGEST_RETRY_AFTER))
 }

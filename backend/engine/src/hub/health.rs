@@ -1,4 +1,4 @@
-//! Whether a destination is down, and the circuit breaker that holds a patient one's queue meanwhile.
+//! Whether a destination is down, and the circuit breaker that can hold its queue meanwhile.
 
 use std::time::Duration;
 
@@ -26,7 +26,7 @@ pub enum Sign {
     Unwell,
     /// It objects to this payload, which says nothing about the next.
     AboutThePayload,
-    /// A patient destination answered 410.
+    /// It answered 410, and its policy is to pause on that.
     Gone,
 }
 
@@ -35,7 +35,9 @@ impl Sign {
         match ended.status {
             _ if ended.outcome == Outcome::Delivered => Self::Well,
             Some(400 | 409 | 413 | 415 | 422) => Self::AboutThePayload,
-            Some(410) if destination.is_some_and(Destination::is_patient) => Self::Gone,
+            Some(410) if destination.is_some_and(|destination| destination.policy.pause_on_gone) => {
+                Self::Gone
+            }
             _ => Self::Unwell,
         }
     }

@@ -7,7 +7,7 @@ use switchboard_shared::{
     model::{DeliveryFilter, DeliveryStatus, EventFilter, HostKind, Job, JobState, Order, Task},
 };
 
-use super::{Hub, Resent};
+use super::{Hub, Recipients, Resent, is_backfilled};
 use crate::{
     admin::search::Found,
     error::Result,
@@ -107,7 +107,9 @@ impl Hub {
                 self.step_resend(&mut job, &filter, span)?;
             }
             Task::Cancel { filter } => self.step_cancel(&mut job, &filter, span)?,
-            Task::Replay { filter, to } => self.step_replay(&mut job, &filter, to.as_ref(), span)?,
+            Task::Replay { filter, to, raw } => {
+                self.step_replay(&mut job, &filter, Recipients::new(to.as_ref(), raw)?, span)?
+            }
             Task::Recheck { source } => self.step_recheck(&mut job, source.as_ref(), span)?,
         }
         self.store.save_job(&job.row)?;
@@ -155,7 +157,7 @@ impl Hub {
         &mut self,
         job: &mut RunningJob,
         filter: &EventFilter,
-        to: Option<&Name>,
+        recipients: Recipients,
         span: Span,
     ) -> Result<()> {
         let found = self.find_events(filter, span, self.items_per_step())?;
@@ -164,9 +166,8 @@ impl Hub {
             found,
             |event| event.id.into(),
             |hub, event| {
-                // A backfill is of the senders' events. Old alerts go only where they are asked for.
-                let is_meant = to.is_none() || filter.source.is_some() || !event.source.is_built_in_source();
-                let fed = if is_meant { hub.replay(&event, to)? } else { Vec::new() };
+                let is_meant = recipients == Recipients::Lacking || is_backfilled(&event, filter);
+                let fed = if is_meant { hub.replay(&event, recipients)? } else { Vec::new() };
                 Ok(Worked { changed: !fed.is_empty(), fed, bytes_read: event.size })
             },
         )

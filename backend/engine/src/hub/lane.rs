@@ -212,7 +212,7 @@ impl Hub {
 
     /// When the breaker next lets a probe through, if it holds the queue.
     pub(crate) fn probe_at(&self, name: &Name, destination: &Destination) -> Option<Timestamp> {
-        self.tally.destinations.get(name).filter(|_| destination.is_patient())?.health.probe_at(self.now)
+        self.tally.destinations.get(name).filter(|_| destination.policy.breaker)?.health.probe_at(self.now)
     }
 
     pub(crate) fn is_paused(&self, name: &Name, destination: &Destination) -> bool {

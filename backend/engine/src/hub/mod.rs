@@ -18,7 +18,9 @@ mod outlook;
 mod punctual;
 mod recent;
 mod refusals;
+mod replay;
 mod retention;
+mod retry_after;
 mod settings;
 mod simulated;
 mod tally;
@@ -36,6 +38,7 @@ pub(crate) use finish::interrupted;
 pub(crate) use health::FAILURE_THRESHOLD;
 pub use mail::Mail;
 use rand::{RngExt, SeedableRng, rngs::StdRng};
+pub(crate) use replay::{Recipients, is_backfilled};
 use switchboard_shared::{
     HubNumber, Name, Serial, Timestamp,
     api::ErrorCode,

@@ -50,7 +50,7 @@ impl Experience {
 mod tests {
     use switchboard_shared::{
         Period,
-        config::{Rate, Retry},
+        config::{DestinationConfig, Rate},
     };
 
     use super::*;
@@ -58,13 +58,7 @@ mod tests {
     const ANSWERED: Ending = Ending::Answered { status: 200, retry_after: None, body: Vec::new() };
 
     fn allowing(concurrency: u32) -> Policy {
-        Policy {
-            retry: Retry::default(),
-            timeout: Period(Duration::ZERO),
-            concurrency,
-            rate: None,
-            ordered: false,
-        }
+        Policy { concurrency, ..DestinationConfig::default().policy() }
     }
 
     #[test]

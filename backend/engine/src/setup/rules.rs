@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use switchboard_shared::{
     HubNumber, Name, Secret,
-    config::{DestinationConfig, Policy, Rate, Retry},
+    config::{DestinationConfig, Policy, Rate},
     model::{Mode, Pause},
     signature::{Key, Scheme},
 };
@@ -34,12 +34,6 @@ pub enum Way {
     Address(Arc<Address>),
     /// An address that was saved while private ones were allowed.
     Blocked(String),
-}
-
-impl Destination {
-    pub fn is_patient(&self) -> bool {
-        self.policy.retry == Retry::Patient
-    }
 }
 
 impl Rules {

@@ -2,7 +2,7 @@
 
 use switchboard_shared::{
     Name, Secret,
-    config::{Config, Problem, RouteConfig, RouteSource, fits},
+    config::{Config, DestinationConfig, Problem, Retry, RouteConfig, RouteSource, fits},
     signature::Scheme,
 };
 
@@ -59,6 +59,7 @@ pub fn warnings(given: &Config, stored: &Settings) -> Vec<Problem> {
                 format!("destination {name} has no url, so it gets no deliveries"),
             ));
         }
+        found.extend(weak_retries(name, destination));
         if destination.ordered && !is_fed_keys(given, name) {
             let message = format!(
                 "no source routed to {name} has a key, so nothing is kept in order; give the source a key"
@@ -68,6 +69,38 @@ pub fn warnings(given: &Config, stored: &Settings) -> Vec<Problem> {
     }
     found.extend(overlaps(&given.routes).take(MOST_OVERLAPS));
     found
+}
+
+/// What a real address goes without, where its config does not say that this is meant.
+fn weak_retries(name: &Name, destination: &DestinationConfig) -> Option<Problem> {
+    destination.url.as_ref()?;
+    let Some(retry) = &destination.retry else {
+        let message = format!(
+            "destination {name} has no retry, so its deliveries fail after about a minute; \
+             set retry = \"patient\" for three days, or \"quick\" to keep that"
+        );
+        return Some(problem(&["destinations", name], message));
+    };
+    let protections = [
+        (destination.breaker, "breaker", "has no circuit breaker"),
+        (destination.retry_after, "retry_after", "ignores Retry-After"),
+        (destination.pause_on_gone, "pause_on_gone", "does not pause on 410"),
+    ];
+    let (keys, losses): (Vec<_>, Vec<_>) = protections
+        .into_iter()
+        .filter(|(given, ..)| given.is_none())
+        .map(|(_, key, loss)| (key, loss))
+        .unzip();
+    if keys.is_empty() || !matches!(retry, Retry::Pauses(_)) {
+        return None;
+    }
+    let message = format!(
+        "with its own pauses, destination {name} {}, and its timeout is {}; set {} to true, or to false to keep that",
+        losses.join(", "),
+        destination.policy().timeout,
+        keys.join(", ")
+    );
+    Some(problem(&["destinations", name, "retry"], message))
 }
 
 fn is_fed_keys(config: &Config, destination: &Name) -> bool {

@@ -2,6 +2,7 @@
 
 use switchboard_shared::{
     DeliveryId, EventId, Name,
+    config::RouteSource,
     model::{DeliveryFilter, EventFilter, Task},
 };
 use tui_input::Input;
@@ -72,9 +73,12 @@ pub enum Field {
     },
     Search,
     NewDestination,
+    /// The sources of a new destination.
+    Sources(Name),
+    /// With `sources`, the destination is new.
     Address {
         name: Name,
-        create: bool,
+        sources: Vec<RouteSource>,
     },
     SourceSecret(Name),
 }

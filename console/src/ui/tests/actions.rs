@@ -141,13 +141,15 @@ fn a_refused_address_stays_in_its_prompt() {
     let mut console = Console::busy();
     console.server.objection = Some(ErrorCode::InvalidConfig.because("Use https."));
     console.press("4acrm\n").shows("There is a destination named crm already.");
-    console.press("2\nhttp://erp.example.com\n").shows("Use https.");
+    console.press("2\n\n").shows("Name at least one source");
+    console.press("shop,cod\n").shows("There is no source named cod. Did you mean `code`?");
+    console.press("e\nhttp://erp.example.com\n").shows("Use https.");
     console.shows("› http://erp.example.com");
     console.server.objection = None;
     console.press("\n").shows("It is done.");
     assert_eq!(
         console.posts()[1],
-        r#"/destinations/crm2/address {"create":true,"url":"http://erp.example.com"}"#
+        r#"/destinations/crm2/address {"create":true,"sources":["shop","code"],"url":"http://erp.example.com"}"#
     );
 }
 

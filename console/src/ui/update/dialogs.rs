@@ -7,6 +7,7 @@ use switchboard_shared::{
         CancelDelivery, EraseEvent, ResendDelivery, RetireSourceSecret, RotateDestinationSecret,
         RotateSourceSecret, SetAddress,
     },
+    config::RouteSource,
     model::Done,
 };
 use tui_input::{Input, backend::crossterm::EventHandler};
@@ -116,10 +117,29 @@ impl Step<'_> {
                 if self.state.destinations().iter().any(|destination| destination.name == name) {
                     return Err(format!("There is a destination named {name} already."));
                 }
-                self.state.dialog = Some(Dialog::prompt(Field::Address { name, create: true }, ""));
+                self.state.dialog = Some(Dialog::prompt(Field::Sources(name), ""));
             }
-            Field::Address { name, create } => {
-                self.ask(&SetAddress { name, url: text.into(), create }, Message::Submitted);
+            Field::Sources(name) => {
+                let sources = text::parse_sources(text)?;
+                let known = || self.state.sources().iter().map(|source| &*source.name);
+                for source in &sources {
+                    if let RouteSource::Named(source) = source
+                        && !known().any(|name| name == &**source)
+                    {
+                        return Err(format!(
+                            "There is no source named {source}.{}",
+                            text::suggestion(source, known())
+                        ));
+                    }
+                }
+                self.state.dialog = Some(Dialog::prompt(Field::Address { name, sources }, ""));
+            }
+            Field::Address { name, sources } => {
+                let create = !sources.is_empty();
+                self.ask(
+                    &SetAddress { create, sources, ..SetAddress::new(name, text.into()) },
+                    Message::Submitted,
+                );
                 prompt.submitted = true;
             }
             Field::SourceSecret(name) if text.is_empty() => {

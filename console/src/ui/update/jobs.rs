@@ -55,7 +55,7 @@ impl Step<'_> {
         if let Some(filter) = bulk.uncounted.last().cloned() {
             self.ask(&CountDeliveries { filter, cursor }, reply);
         } else if let Task::Replay { filter, .. } = &bulk.task {
-            self.ask(&CountEvents { filter: filter.clone(), cursor }, reply);
+            self.ask(&CountEvents { filter: filter.clone(), replayable: false, cursor }, reply);
         }
     }
 

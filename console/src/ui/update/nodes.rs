@@ -46,7 +46,7 @@ impl Step<'_> {
         // Only an address that the admin has asked to see is offered for editing.
         let url = self.state.revealed.as_ref().and_then(|(_, revealed)| revealed.url.as_ref());
         let text = url.map_or("", |url| url.expose());
-        self.state.dialog = Some(Dialog::prompt(Field::Address { name, create: false }, text));
+        self.state.dialog = Some(Dialog::prompt(Field::Address { name, sources: Vec::new() }, text));
     }
 
     pub(super) fn rotate_secret(&mut self) {

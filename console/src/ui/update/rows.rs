@@ -122,9 +122,9 @@ impl Step<'_> {
     pub(super) fn replay_to_choice(&mut self, Replay { what, mut choices, chosen }: Replay) {
         let to = choices.swap_remove(chosen);
         match what {
-            Replayed::AllThatMatch(filter) => self.propose(Task::Replay { filter, to }),
+            Replayed::AllThatMatch(filter) => self.propose(Task::Replay { filter, to, raw: false }),
             Replayed::These(events) => {
-                let requests = events.into_iter().map(|id| ReplayEvent { id, to: to.clone() });
+                let requests = events.into_iter().map(|id| ReplayEvent { id, to: to.clone(), raw: false });
                 self.for_each("Replaying", "Replayed", requests.collect());
             }
         }

@@ -175,11 +175,12 @@ fn switch(facts: &mut Facts, mode: Mode, width: u16) {
 }
 
 fn policy(policy: &Policy) -> String {
-    let Policy { retry, timeout, concurrency, rate, ordered } = policy;
+    let Policy { retry, timeout, concurrency, rate, ordered, .. } = policy;
     let rate = rate.map(|rate| format!(", at most {rate}")).unwrap_or_default();
     let tries = text::count(retry.tries().into(), "try");
+    let protections: String = text::protections(policy).map(|words| format!(", {words}")).collect();
     format!(
-        "{retry}, {tries}\n{timeout} timeout, {concurrency} at once{rate}{}",
+        "{retry}, {tries}{protections}\n{timeout} timeout, {concurrency} at once{rate}{}",
         if *ordered { ", in order" } else { "" }
     )
 }

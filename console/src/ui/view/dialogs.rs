@@ -105,19 +105,25 @@ fn draw_prompt(
     prompt: &Prompt,
     width: u16,
 ) -> Position {
+    let sources = text::source_names(state.sources());
     let (title, advice, example) = match &prompt.field {
         Field::Filter { .. } | Field::Search => return draw_filter(buffer, regions.status, state, prompt),
         Field::NewDestination => (
             "Add a destination".to_owned(),
-            "Its name, in letters, digits, - and _. The address comes next.",
+            "Its name, in letters, digits, - and _. Its sources and address come next.",
             "erp",
         ),
-        Field::Address { name, create } => {
-            let advice = match create {
-                true => {
-                    "It gets a signed copy of every event, and is retried patiently, for about three days."
+        Field::Sources(name) => (
+            format!("Sources of {}", text::title(name)),
+            "It gets every event of the sources that you name, whole. Put commas between them, or type * for all.",
+            &*sources,
+        ),
+        Field::Address { name, sources } => {
+            let advice = match sources.is_empty() {
+                false => {
+                    "It gets a signed copy of those events, and is retried patiently, for about three days."
                 }
-                false => "Its deliveries go here, signed by the Standard Webhooks scheme.",
+                true => "Its deliveries go here, signed by the Standard Webhooks scheme.",
             };
             (format!("Address of {}", text::title(name)), advice, "https://example.com/hooks")
         }
