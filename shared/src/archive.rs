@@ -17,11 +17,17 @@ use crate::{
     model::{DeliveryStatus, Mode, Try},
 };
 
-/// The version of this format.
-pub const FORMAT: u32 = 1;
+/// The version of this format. Format 1 is the same, but has all of an event's deliveries in the event's frame.
+pub const FORMAT: u32 = 2;
 
-/// A frame has to fit in one import call.
-const LINE_BYTES: usize = limits::IMPORT_BYTES - 1;
+/// The longest line that is read from a file. Format 1 set no bound, and this holds 500 of the largest deliveries.
+const LINE_BYTES: usize = 512 << 20;
+/// The deliveries in one frame, unless there is only one.
+const BATCH_BYTES: usize = 512 << 10;
+
+pub fn check_format(format: u32) -> Result<(), ArchiveError> {
+    if (1..=FORMAT).contains(&format) { Ok(()) } else { Err(ArchiveError::UnknownFormat(format)) }
+}
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -29,12 +35,16 @@ pub enum Record {
     /// The first record of a file.
     Switchboard {
         format: u32,
+        #[serde(default)]
         exported_at: Timestamp,
+        #[serde(default)]
         events: u64,
     },
     Setup(Box<Setup>),
     /// Followed by its body.
     Event(Box<ArchivedEvent>),
+    /// Deliveries that did not fit in their event's frame, which came before.
+    Deliveries(Box<MoreDeliveries>),
     /// Ends one answer of the export call, unless that was the last. Never in a file.
     More {
         cursor: Cursor,
@@ -73,7 +83,69 @@ pub struct ArchivedEvent {
     pub size: u64,
     pub kept: Kept,
     pub headers: Headers,
+    /// As many as fit. If any is unfinished, so is one of these, which keeps retention off a half-imported event.
     pub deliveries: Vec<ArchivedDelivery>,
+}
+
+impl ArchivedEvent {
+    /// Moves the deliveries that do not fit in this event's frame to frames of their own.
+    pub fn split_off_deliveries(&mut self) -> Vec<MoreDeliveries> {
+        let mut all = std::mem::take(&mut self.deliveries);
+        all.iter_mut().zip(1..).for_each(|(delivery, place)| _ = delivery.number.get_or_insert(place));
+        all.sort_by_key(|delivery| delivery.status.is_finished());
+        let (mut batches, mut batch) = (Vec::new(), Batch::default());
+        for delivery in all {
+            if !batch.make_room_for(&delivery) {
+                batches.push(std::mem::take(&mut batch).finish());
+                batch.make_room_for(&delivery);
+            }
+            batch.deliveries.push(delivery);
+        }
+        let mut batches = batches.into_iter().chain([batch.finish()]);
+        self.deliveries = batches.next().unwrap_or_default();
+        let more = |deliveries| MoreDeliveries {
+            source: self.source.clone(),
+            sender_id: self.sender_id.clone(),
+            kept: self.kept,
+            deliveries,
+        };
+        batches.map(more).collect()
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct MoreDeliveries {
+    pub source: Name,
+    pub sender_id: String,
+    /// How much of the event was stored when these were read.
+    pub kept: Kept,
+    pub deliveries: Vec<ArchivedDelivery>,
+}
+
+/// The deliveries of one frame, within a size that any server can take.
+#[derive(Default)]
+pub struct Batch {
+    deliveries: Vec<ArchivedDelivery>,
+    bytes: usize,
+}
+
+impl Batch {
+    /// False if the frame is full. The first delivery always fits.
+    pub fn add(&mut self, delivery: ArchivedDelivery) -> bool {
+        let fits = self.make_room_for(&delivery);
+        self.deliveries.extend(fits.then_some(delivery));
+        fits
+    }
+
+    fn make_room_for(&mut self, delivery: &ArchivedDelivery) -> bool {
+        self.bytes += serde_json::to_vec(delivery).map_or(0, |json| json.len());
+        self.deliveries.is_empty() || self.bytes <= BATCH_BYTES
+    }
+
+    pub fn finish(mut self) -> Vec<ArchivedDelivery> {
+        self.deliveries.sort_by_key(|delivery| delivery.number);
+        self.deliveries
+    }
 }
 
 /// How much of an event is still stored.
@@ -88,6 +160,8 @@ pub enum Kept {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct ArchivedDelivery {
+    /// Its place among its event's deliveries. Format 1 has none.
+    pub number: Option<u32>,
     pub destination: Name,
     pub key: IdempotencyKey,
     pub status: DeliveryStatus,
@@ -188,6 +262,10 @@ pub enum ArchiveError {
     CutOff,
     #[error("this is not a Switchboard export, or it is damaged; use a file that `switchboard export` wrote")]
     Damaged,
+    #[error(
+        "the export has format {0}, and this version reads formats 1 to {FORMAT}; use the version that wrote it"
+    )]
+    UnknownFormat(u32),
     #[error(transparent)]
     Io(#[from] io::Error),
 }

@@ -25,8 +25,8 @@ pub const TEMPLATE_OUTPUT_BYTES: usize = 256 * KIB;
 pub const EXPRESSION_BYTES: usize = 16 * KIB;
 /// The JSON body of an API call, and so the size of a config.
 pub const API_BODY_BYTES: usize = MIB;
-/// The body of one import call: the largest event, with its history.
-pub const IMPORT_BYTES: usize = BODY_BYTES + 4 * MIB;
+/// The body of one import call: the largest event, with one delivery whose 1,000 answers are all JSON escapes.
+pub const IMPORT_BYTES: usize = BODY_BYTES + 8 * MIB;
 pub const SOURCES: usize = 500;
 pub const DESTINATIONS: usize = 500;
 pub const ROUTES: usize = 2000;

@@ -16,7 +16,7 @@ use tokio::{
         tcp::{OwnedReadHalf, OwnedWriteHalf},
     },
     sync::{mpsc, watch},
-    time::{Instant, sleep_until},
+    time::{Instant, sleep, sleep_until},
 };
 
 use crate::Listener;
@@ -27,8 +27,23 @@ pub struct Link {
     requests: Arc<AtomicUsize>,
 }
 
+#[derive(Clone, Copy)]
+struct Quality {
+    delay: Duration,
+    bytes_per_second: Option<u32>,
+}
+
 impl Link {
     pub async fn to(server: SocketAddr, round_trip: Duration) -> Self {
+        Self::start(server, Quality { delay: round_trip / 2, bytes_per_second: None }).await
+    }
+
+    /// One that carries no more than this in each direction of each connection.
+    pub async fn narrow(server: SocketAddr, bytes_per_second: u32) -> Self {
+        Self::start(server, Quality { delay: Duration::ZERO, bytes_per_second: Some(bytes_per_second) }).await
+    }
+
+    async fn start(server: SocketAddr, quality: Quality) -> Self {
         let (up, requests) = (watch::Sender::new(true), Arc::new(AtomicUsize::new(0)));
         let (state, counter) = (up.subscribe(), requests.clone());
         let listener = Listener::start(move |client| {
@@ -37,7 +52,7 @@ impl Link {
                 tokio::select! {
                     biased;
                     _ = state.wait_for(|up| !up) => {}
-                    _ = connect(client, server, round_trip / 2, &counter) => {}
+                    _ = connect(client, server, quality, &counter) => {}
                 }
             }
         });
@@ -62,7 +77,7 @@ impl Link {
 async fn connect(
     client: TcpStream,
     server: SocketAddr,
-    delay: Duration,
+    quality: Quality,
     requests: &AtomicUsize,
 ) -> io::Result<()> {
     let server = TcpStream::connect(server).await?;
@@ -73,8 +88,8 @@ async fn connect(
         requests.fetch_add(usize::from(chunk.starts_with(b"GET /") || chunk.starts_with(b"POST /")), SeqCst);
     };
     tokio::try_join!(
-        carry(from_client, to_server, delay, count),
-        carry(from_server, to_client, delay, |_| {})
+        carry(from_client, to_server, quality, count),
+        carry(from_server, to_client, quality, |_| {})
     )
     .map(drop)
 }
@@ -82,7 +97,7 @@ async fn connect(
 async fn carry(
     mut from: OwnedReadHalf,
     mut to: OwnedWriteHalf,
-    delay: Duration,
+    quality: Quality,
     see: impl Fn(&[u8]),
 ) -> io::Result<()> {
     let (depart, mut under_way) = mpsc::unbounded_channel();
@@ -90,14 +105,21 @@ async fn carry(
         let mut chunk = vec![0; 64 * 1024];
         while let length @ 1.. = from.read(&mut chunk).await? {
             see(&chunk[..length]);
-            depart.send((Instant::now() + delay, chunk[..length].to_vec())).ok();
+            depart.send((Instant::now() + quality.delay, chunk[..length].to_vec())).ok();
         }
         Ok(())
     };
     let writing = async move {
         while let Some((arrival, chunk)) = under_way.recv().await {
             sleep_until(arrival).await;
-            to.write_all(&chunk).await?;
+            let Some(rate) = quality.bytes_per_second else {
+                to.write_all(&chunk).await?;
+                continue;
+            };
+            for packet in chunk.chunks(rate as usize / 20) {
+                sleep(Duration::from_secs(packet.len() as u64) / rate).await;
+                to.write_all(packet).await?;
+            }
         }
         to.shutdown().await
     };

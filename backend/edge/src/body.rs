@@ -3,7 +3,7 @@
 use std::{cell::RefCell, pin::pin, thread::LocalKey, time::Duration};
 
 use futures_util::future::{Either, select};
-use switchboard_engine::front::upload;
+use switchboard_engine::front::upload::{self, Uploader};
 use switchboard_shared::{Timestamp, api::ApiError};
 use wasm_bindgen::{JsCast, JsValue};
 use worker::{
@@ -100,15 +100,16 @@ pub enum Read {
     TooLarge(u64),
 }
 
-/// Reads what a stranger sends. A small body has to be there before `timer` ends.
+/// Reads a request's body. A sender's small one has to be there before `timer` ends.
 pub async fn from_outside(
     request: &web_sys::Request,
     announced: Option<u64>,
     limit: usize,
+    uploader: Uploader,
     timer: &mut Delay,
 ) -> Result<Read, ApiError> {
     thread_local!(static ROOM: Room = Room::default());
-    if announced.is_some_and(|size| size <= upload::FREE_BYTES as u64) {
+    if uploader == Uploader::Sender && announced.is_some_and(|size| size <= upload::FREE_BYTES as u64) {
         return match select(pin!(whole(request.array_buffer())), timer).await {
             Either::Left((Ok(body), _)) => Ok(Read::Body(body, None)),
             _ => Err(upload::stalled()),
@@ -121,7 +122,7 @@ pub async fn from_outside(
     }
     let (mut buffer, mut received, mut stay, mut began) = (Uint8Array::new_with_length(0), 0, None, now());
     loop {
-        let next = within(upload::patience(received, now().since(began)), chunks.next()).await;
+        let next = within(uploader.patience(received, now().since(began)), chunks.next()).await;
         let Some(chunk) = next.and_then(Result::ok).ok_or_else(upload::stalled)? else { break };
         let size = received + chunk.length() as usize;
         let expected = announced.map_or(limit, |size| size as usize);

@@ -78,7 +78,9 @@ impl Inbound {
             Entry::Webhook(source) => self.take_webhook(source, request).await,
             Entry::Api { target, body_limit } => {
                 let (head, body) = request.into_parts();
-                let (Upload::Body(body), _room) = self.read(body, body_limit).await? else {
+                let (Upload::Body(body), _room) =
+                    self.read(body, body_limit, upload::Uploader::Operator).await?
+                else {
                     return Err(upload::too_large(body_limit));
                 };
                 self.call(Call::parse(&head.method, &target, &body)?, body).await
@@ -95,7 +97,7 @@ impl Inbound {
             .map(|(name, value)| (name, String::from_utf8_lossy(value.as_bytes())))
             .collect();
         Gate::check_headers(&headers)?;
-        let (upload, room) = self.read(body, limits::BODY_BYTES).await?;
+        let (upload, room) = self.read(body, limits::BODY_BYTES, upload::Uploader::Sender).await?;
         let webhook = Webhook { source, headers, upload, received_at, nonce: None };
         let rules = Arc::clone(&self.writer.rules.borrow());
         let arrival = match room {
@@ -114,6 +116,7 @@ impl Inbound {
         &self,
         mut body: Incoming,
         limit: usize,
+        uploader: upload::Uploader,
     ) -> Result<(Upload, Option<SemaphorePermit<'_>>), ApiError> {
         let announced = body.size_hint().exact();
         if let Some(size) = announced.filter(|size| *size > limit as u64) {
@@ -124,7 +127,7 @@ impl Inbound {
         let mut began = Instant::now();
         let (mut bytes, mut room) = (Vec::new(), None);
         while !body.is_end_stream() {
-            let next = timeout(upload::patience(bytes.len(), began.elapsed()), body.frame()).await;
+            let next = timeout(uploader.patience(bytes.len(), began.elapsed()), body.frame()).await;
             let Some(frame) = next.map_err(|_| upload::stalled())? else { break };
             let Ok(chunk) = frame.map_err(|_| upload::stalled())?.into_data() else { continue };
             let size = bytes.len() + chunk.len();

@@ -6,17 +6,20 @@ use std::time::Duration;
 
 use bytes::Bytes;
 pub use paging::Paged;
-use reqwest::{ClientBuilder, RequestBuilder, Url};
+use reqwest::{Body, ClientBuilder, RequestBuilder, Url};
 use serde::de::DeserializeOwned;
 use switchboard_shared::{
     Headers, Name, Secret,
     api::{ApiError, Encoded, Endpoint, ErrorCode, Import},
     archive::Imported,
 };
+use tokio::time::timeout;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Longer than the server holds a poll.
 const SILENCE_TIMEOUT: Duration = Duration::from_secs(40);
+/// In bytes a second. No answer can come before the request is through, so a large one is given time at this rate.
+const SLOWEST_LINK: usize = 4096;
 /// How soon a [`Client::watchful`] gives up on a peer that acknowledges nothing.
 const DEAD_AFTER: Duration = Duration::from_secs(10);
 
@@ -53,12 +56,23 @@ pub struct Client {
     /// Without a final slash.
     url: String,
     token: Secret,
+    silence_timeout: Duration,
 }
 
 impl Client {
     pub fn new(url: &Url, token: Secret) -> Result<Self, ClientError> {
-        let http = http_client(url)?;
-        Ok(Self { http, url: url.as_str().trim_end_matches('/').to_owned(), token })
+        let http = build(builder(url.as_str()))?;
+        Ok(Self {
+            http,
+            url: url.as_str().trim_end_matches('/').to_owned(),
+            token,
+            silence_timeout: SILENCE_TIMEOUT,
+        })
+    }
+
+    /// One that gives up when a server that has the whole request is silent for this long.
+    pub fn with_silence_timeout(self, silence_timeout: Duration) -> Self {
+        Self { silence_timeout, ..self }
     }
 
     /// One that soon notices a link that dies without a word. Its probes are TCP's, and cost no request.
@@ -110,11 +124,24 @@ impl Client {
             cause if error.is_builder() => ClientError::Unsendable(cause),
             cause => ClientError::Unreachable { url: self.url.clone(), cause, timed_out: error.is_timeout() },
         };
-        let response = request.send().await.map_err(unreachable)?;
-        let status = response.status();
-        let body = response.bytes().await.map_err(unreachable)?;
+        let silent = |_| ClientError::Unreachable {
+            url: self.url.clone(),
+            cause: "timed out".to_owned(),
+            timed_out: true,
+        };
+        let request = request.build().map_err(unreachable)?;
+        let size = request.body().and_then(Body::as_bytes).map_or(0, <[u8]>::len);
+        let upload_time = Duration::from_secs((size / SLOWEST_LINK) as u64);
+        let response = timeout(upload_time + self.silence_timeout, self.http.execute(request));
+        let mut response = response.await.map_err(silent)?.map_err(unreachable)?;
+        let (status, mut body) = (response.status(), Vec::new());
+        while let Some(chunk) =
+            timeout(self.silence_timeout, response.chunk()).await.map_err(silent)?.map_err(unreachable)?
+        {
+            body.extend_from_slice(&chunk);
+        }
         if status.is_success() {
-            return Ok(body);
+            return Ok(body.into());
         }
         Err(serde_json::from_slice(&body)
             .map_or_else(|_| self.stranger(status.as_u16()), ClientError::Refused))
@@ -136,7 +163,7 @@ pub fn hook_address(server_url: &str, source: &Name) -> String {
 
 /// An HTTP client for `url`, which follows no redirect.
 pub fn http_client(url: &Url) -> Result<reqwest::Client, ClientError> {
-    build(builder(url.as_str()))
+    build(builder(url.as_str()).read_timeout(SILENCE_TIMEOUT))
 }
 
 fn builder(url: &str) -> ClientBuilder {
@@ -145,7 +172,6 @@ fn builder(url: &str) -> ClientBuilder {
     rustls::crypto::ring::default_provider().install_default().ok();
     let http = reqwest::Client::builder()
         .connect_timeout(CONNECT_TIMEOUT)
-        .read_timeout(SILENCE_TIMEOUT)
         .redirect(reqwest::redirect::Policy::none());
     // Loading the system's certificates would be most of a command's run time.
     if url.starts_with("http:") { http.tls_certs_only([]).no_proxy() } else { http }

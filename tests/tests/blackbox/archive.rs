@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use serde_json::json;
+use switchboard::client::Client;
 use switchboard_shared::{
+    Cursor, Serial,
     api::*,
     archive::{Imported, Record},
     model::*,
@@ -12,7 +14,15 @@ use switchboard_tests::*;
 
 use crate::support::*;
 
-on_every_host!(a_move_to_another_host_loses_nothing, a_second_import_closes_the_gap);
+on_every_host!(
+    a_move_to_another_host_loses_nothing,
+    a_second_import_closes_the_gap,
+    a_format_from_a_later_version_is_refused,
+    the_largest_event_moves_with_its_templated_deliveries,
+    an_event_moves_with_more_deliveries_than_one_call_takes,
+    a_repeat_of_an_erased_event_is_known_under_another_key,
+    a_slow_link_carries_an_import_and_an_export,
+);
 
 /// Together, the three runs of a test move in each direction.
 fn next_after(host: Host) -> Host {
@@ -159,4 +169,92 @@ async fn a_second_import_closes_the_gap(host: Host) {
     new.resume("erp").await;
     assert_eq!(new.drained("erp").await.deliveries.delivered, 21);
     assert_eq!(erp.received().iter().map(Received::id).collect::<std::collections::HashSet<_>>().len(), 21);
+}
+
+async fn a_format_from_a_later_version_is_refused(host: Host) {
+    let server = Server::start(host).await;
+    let frames = export(&server).await.remove(0);
+    let starting = |first: &str| [first.as_bytes(), b"\n\n", &frames].concat();
+    for first in [
+        r#"{"switchboard":{"format":99,"exported_at":"2027-01-02T14:00:00Z","events":0}}"#,
+        r#"{"switchboard":{"format":99,"other":"fields"}}"#,
+    ] {
+        let error = server.client.import(starting(first)).await.unwrap_err();
+        assert_eq!(error.code(), Some(ErrorCode::BadRequest));
+        assert_mentions(&error.to_string(), &["format 99"]);
+    }
+    assert_eq!(server.destination("crm").await.paused, None);
+    server.client.import(starting(r#"{"switchboard":{"format":1}}"#)).await.unwrap();
+    assert_eq!(server.destination("crm").await.paused, Some(Pause::Import));
+}
+
+/// Moves one event, whose `deliveries` each hold `templated` bytes, through the commands.
+async fn move_a_large_event(host: Host, padding: usize, deliveries: usize, templated: usize) {
+    let names: Vec<_> = (0..deliveries).map(|number| format!("tool-{number}")).collect();
+    let setup = names.iter().fold(Setup::default(), |setup, name| setup.simulated(name, json!({})));
+    let setup = setup.route(json!({ "source": "code", "template": "{{ body.text }}", "to": names }));
+    let (old, new) = tokio::join!(Server::with(host, &setup), Server::start(host));
+    old.pause(&names[deliveries - 1]).await;
+    let body = format!(r#"{{"text":"{}","padding":"{}"}}"#, "t".repeat(templated), "p".repeat(padding));
+    old.sender("code").await.event("large", "push").body(body).accept().await;
+    until("the others are delivered", async || old.overview().await.deliveries.waiting == 1).await;
+
+    old.cli(&["export", "backup"]).await.success();
+    new.cli(&["import", old.home.path().join("backup").to_str().unwrap()]).await.success();
+    assert!(contents(&new).await == contents(&old).await);
+    assert_eq!(new.overview().await.deliveries.total(), deliveries as u64);
+}
+
+async fn the_largest_event_moves_with_its_templated_deliveries(host: Host) {
+    move_a_large_event(host, 26_000_000, 24, 200_000).await;
+}
+
+async fn an_event_moves_with_more_deliveries_than_one_call_takes(host: Host) {
+    move_a_large_event(host, 0, 120, 240_000).await;
+}
+
+async fn a_repeat_of_an_erased_event_is_known_under_another_key(host: Host) {
+    let keyed_by = |key| {
+        let shop = json!({ "scheme": "shopify", "secret": SECRET_A, "key": key });
+        Setup::default().source("shop", shop).simulated("books", json!({})).everything_to(&["books"])
+    };
+    let orders = async |server: &Server| {
+        let shop = server.sender("shop").await;
+        Vec::from_iter((0..12).map(|order| order_update(&shop, order, order as u64 + 100)))
+    };
+    let old = Server::with(Host::Local, &keyed_by(json!("body.id"))).await;
+    let events = accept_all(&orders(&old).await).await;
+    old.idle().await;
+    for id in events {
+        old.call(EraseEvent { id }).await;
+    }
+    for key in [json!("body.step"), json!(null)] {
+        old.apply(&keyed_by(key)).await;
+        let new = Server::start(host).await;
+        assert_eq!(import(&new, &export(&old).await).await, Imported { added: 12, merged: 0 });
+        for repeat in orders(&new).await {
+            assert!(repeat.send().await.is_repeat());
+        }
+        assert_eq!(contents(&new).await, contents(&old).await);
+        assert_eq!(import(&old, &export(&new).await).await, Imported { added: 0, merged: 12 });
+    }
+}
+
+/// Each transfer takes longer than the client waits for a silent server, and is slower than a sender may be.
+async fn a_slow_link_carries_an_import_and_an_export(host: Host) {
+    let server = Server::start(host).await;
+    let body = noise(140_000, 1);
+    let id = server.sender("code").await.event("large", "push").body(body.clone()).accept().await;
+    let link = Link::narrow(server.address(), 20_000).await;
+    let client =
+        Client::new(&link.url().parse().unwrap(), TOKEN.into()).unwrap().with_silence_timeout(ms(4000));
+    let frames = export(&server).await.concat();
+    let (imported, downloaded) = tokio::join!(client.import(frames), async {
+        let cursor = Some(Cursor { serial: Serial::MIN.on(id.0.hub()), number: 0 });
+        let (export, get_body) = (Export { cursor }, GetEventBody { id });
+        tokio::try_join!(client.bytes(&export), client.bytes(&get_body))
+    });
+    assert_eq!(imported.unwrap(), Imported { added: 0, merged: 1 });
+    let (exported, downloaded) = downloaded.unwrap();
+    assert!(exported.len() > body.len() && downloaded == body);
 }

@@ -1,7 +1,10 @@
-use std::{fs, os::unix::fs::PermissionsExt};
+use std::{fs, io::Write, os::unix::fs::PermissionsExt};
 
 use serde_json::json;
-use switchboard_shared::model::{Delivery, DeliveryFilter, EventFilter};
+use switchboard_shared::{
+    archive::Record,
+    model::{Delivery, DeliveryFilter, EventFilter},
+};
 use switchboard_tests::*;
 
 use crate::{assert_fails, cli, objects};
@@ -69,7 +72,7 @@ fn a_file_that_is_not_whole_is_refused_before_anything_is_sent() {
             (&whole[..whole.len() - 1], "cut off"),
             (&whole.replace("push-1", "push-7"), "damaged"),
             (&whole.repeat(2), "damaged"),
-            (&whole.replace("\"format\":1", "\"format\":2"), "format 2"),
+            (&whole.replace("\"format\":2", "\"format\":3"), "format 3"),
             ("[sources.shop]\n", "not a Switchboard export"),
         ] {
             to.home.write("bad", file);
@@ -87,5 +90,38 @@ fn an_export_replaces_only_an_export() {
         let notes = server.home.write("notes", "mine");
         assert_fails(cli(&server, "export notes").await, 7, "is not an export");
         assert_eq!(fs::read_to_string(notes).unwrap(), "mine");
+    });
+}
+
+#[test]
+fn a_format_1_frame_that_is_larger_than_one_call_imports() {
+    run(async {
+        let (from, to) = tokio::join!(Server::start(Host::Local), Server::start(Host::EDGE));
+        from.pause("team-chat").await;
+        from.sender("code").await.event("large", "push").accept().await;
+        cli(&from, "export backup").await.success();
+        let (mut frames, mut file) = (fs::read(from.home.path().join("backup")).unwrap().into(), Vec::new());
+        while let Some((mut record, body)) = Record::take(&mut frames).unwrap() {
+            match &mut record {
+                Record::Switchboard { format, .. } => *format = 1,
+                Record::Event(event) => {
+                    let mut delivery = event.deliveries.remove(0);
+                    (delivery.number, delivery.replay, delivery.body) =
+                        (None, true, Some("1".repeat(240_000)));
+                    for key in 0..160 {
+                        delivery.key.0 = key;
+                        event.deliveries.push(delivery.clone());
+                    }
+                }
+                Record::End { sha256, .. } => {
+                    *sha256 = hex::encode(ring::digest::digest(&ring::digest::SHA256, &file))
+                }
+                _ => {}
+            }
+            record.write(&mut file, |file| file.write_all(&body)).unwrap();
+        }
+        fs::write(to.home.path().join("old"), file).unwrap();
+        assert_eq!(objects(&to, "import old").await, [json!({ "added": 1, "merged": 0 })]);
+        assert_eq!(to.destination("team-chat").await.deliveries.waiting, 160);
     });
 }

@@ -90,7 +90,9 @@ async fn pass_call(
     limit: usize,
 ) -> Result<web_sys::Response, ApiError> {
     let (announced, mut timer) = (body::announced_length(request), Delay::from(limits::UPLOAD_SILENCE));
-    let Read::Body(body, _stay) = body::from_outside(request, announced, limit, &mut timer).await? else {
+    let Read::Body(body, _stay) =
+        body::from_outside(request, announced, limit, upload::Uploader::Operator, &mut timer).await?
+    else {
         return Err(upload::too_large(limit));
     };
     drop(timer);

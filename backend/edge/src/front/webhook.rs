@@ -24,11 +24,18 @@ pub async fn pass(request: &web_sys::Request, env: &Env, source: Name) -> Result
     Gate::check_headers(&headers)?;
     let announced = headers.get("content-length").and_then(|size| size.parse().ok());
     let mut timer = Delay::from(limits::UPLOAD_SILENCE);
-    let (body, too_large, _stay) =
-        match body::from_outside(request, announced, limits::BODY_BYTES, &mut timer).await? {
-            Read::Body(body, stay) => (body, None, stay),
-            Read::TooLarge(size) => (Uint8Array::new_with_length(0), Some(size), None),
-        };
+    let (body, too_large, _stay) = match body::from_outside(
+        request,
+        announced,
+        limits::BODY_BYTES,
+        upload::Uploader::Sender,
+        &mut timer,
+    )
+    .await?
+    {
+        Read::Body(body, stay) => (body, None, stay),
+        Read::TooLarge(size) => (Uint8Array::new_with_length(0), Some(size), None),
+    };
     let nonce = u128::from(Math::random().to_bits()) << 64 | u128::from(Math::random().to_bits());
     let envelope = Envelope { source, headers, too_large, nonce };
     let Reply { status, json, .. } = match hub_count(env)? {

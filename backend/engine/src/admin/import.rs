@@ -1,10 +1,12 @@
 //! Merging an export into this server. Importing the same frames again changes nothing.
 
+use std::collections::BTreeSet;
+
 use bytes::Bytes;
 use switchboard_shared::{
-    EventId, HubNumber, Serial, Timestamp,
+    EventId, Headers, HubNumber, Serial, Timestamp,
     api::ErrorCode,
-    archive::{ArchivedDelivery, ArchivedEvent, Imported, Kept, Record, Setup},
+    archive::{ArchivedDelivery, ArchivedEvent, Imported, Kept, MoreDeliveries, Record, Setup, check_format},
     limits,
     model::{DeliveryStatus, Outcome, Pause},
 };
@@ -17,6 +19,24 @@ use crate::{
     store::{Body, DeliveryRow, EventRow},
 };
 
+/// The numbers that one event's deliveries have on this hub.
+#[derive(Default)]
+struct Numbers(BTreeSet<u32>);
+
+impl Numbers {
+    /// Leaves room for every later replay of the event.
+    const HIGHEST_WANTED: u32 = u32::MAX / 2;
+
+    /// The wanted number if it is free, or else the one after the highest.
+    fn take(&mut self, wanted: Option<u32>) -> u32 {
+        let free =
+            wanted.filter(|number| (1..Self::HIGHEST_WANTED).contains(number) && !self.0.contains(number));
+        let number = free.unwrap_or_else(|| self.0.last().map_or(1, |highest| highest + 1));
+        self.0.insert(number);
+        number
+    }
+}
+
 impl Hub {
     /// Every hub is given every frame, hub 0 first, and takes the events that belong to it.
     pub(super) fn import(&mut self, mut frames: Bytes) -> Result<Imported> {
@@ -25,6 +45,8 @@ impl Hub {
             |error| ErrorCode::BadRequest.because(format!("Nothing of this call was imported: {error}."));
         while let Some((record, body)) = Record::take(&mut frames).map_err(unreadable)? {
             match record {
+                Record::Switchboard { format, .. } => check_format(format).map_err(unreadable)?,
+                Record::Deliveries(more) => self.import_more_deliveries(*more)?,
                 Record::Setup(setup) if self.host.is_leader() => self.import_setup(*setup)?,
                 Record::Event(event) => self.import_event(*event, body, &mut imported)?,
                 _ => {}
@@ -80,24 +102,35 @@ impl Hub {
             );
         }
         // A repeat will be placed by today's key, whichever the event had when it came.
-        let todays_key =
-            || self.rules.sources.key_of(&Subject::new(&source, &event_type, &sender_id, &headers, &body));
-        let placed_by = if kept == Kept::Whole && self.host.hubs > 1 { todays_key() } else { key.clone() };
-        let home = self
-            .rules
-            .sources
-            .place(&source, placed_by.as_deref(), Some(&sender_id))
-            .unwrap_or(HubNumber::LEADER);
-        if home != self.host.hub {
+        let is_keyed = self.host.hubs > 1
+            && self.rules.settings.config.sources.get(&source).is_some_and(|source| source.key.is_some());
+        let placed_by = match kept {
+            _ if !is_keyed => None,
+            Kept::Whole => {
+                self.rules.sources.key_of(&Subject::new(&source, &event_type, &sender_id, &headers, &body))
+            }
+            Kept::WithoutBody | Kept::IdOnly => key.clone(),
+        };
+        let home = self.rules.sources.place(&source, placed_by.as_deref(), Some(&sender_id));
+        let is_home = home.unwrap_or(HubNumber::LEADER) == self.host.hub;
+        // Without the body, today's key cannot be worked out, so a repeat could come to any hub.
+        if !is_home && (kept == Kept::Whole || !is_keyed) {
             return Ok(());
         }
         if let Some(present) = self.store.event_from(&source, &sender_id)? {
-            imported.merged += 1;
+            imported.merged += u64::from(is_home);
             return self.merge_deliveries(&present, deliveries, kept);
         }
         let id = self.free_id_near(id.0.max(Serial::first_at(received_at)))?;
         let event =
             EventRow { id, source, sender_id, event_type, key, received_at, size: size as usize, kept };
+        if !is_home {
+            self.tally.retention.note_event(id);
+            return self
+                .store
+                .insert_event(&event.into_id_copy(), &Headers::default(), &Body::default())
+                .map(drop);
+        }
         self.store.insert_event(
             &event,
             &headers,
@@ -106,10 +139,15 @@ impl Hub {
         self.note_event(&event);
         self.tally.source(&event.source).stored -= u64::from(kept == Kept::IdOnly);
         imported.added += 1;
+        let mut numbers = Numbers::default();
         deliveries
             .into_iter()
-            .zip(1..)
-            .try_for_each(|(delivery, number)| self.import_delivery(&event, number, delivery))
+            .try_for_each(|delivery| self.import_delivery(&event, numbers.take(delivery.number), delivery))
+    }
+
+    fn import_more_deliveries(&mut self, more: MoreDeliveries) -> Result<()> {
+        let event = self.store.event_from(&more.source, &more.sender_id)?;
+        event.map_or(Ok(()), |event| self.merge_deliveries(&event, more.deliveries, more.kept))
     }
 
     /// An event keeps its place in time, and so its place among those with its key.
@@ -133,11 +171,12 @@ impl Hub {
         archived: Vec<ArchivedDelivery>,
         their_event: Kept,
     ) -> Result<()> {
-        if event.kept != Kept::Whole {
+        // What was erased here does not come back. An event that both sides erased still gets its history.
+        if event.kept != Kept::Whole && (event.kept, their_event) != (Kept::WithoutBody, Kept::WithoutBody) {
             return Ok(());
         }
         let present = self.store.deliveries_of(event.id)?;
-        let mut numbers = present.last().map_or(1, |last| last.id.number + 1)..;
+        let mut numbers = Numbers(present.iter().map(|ours| ours.id.number).collect());
         for mut theirs in archived {
             // If the sender gave the event to both servers, each made its own delivery of it.
             let is_twin = |ours: &&DeliveryRow| {
@@ -146,7 +185,9 @@ impl Hub {
             let Some(ours) =
                 present.iter().find(|ours| ours.key == theirs.key).or_else(|| present.iter().find(is_twin))
             else {
-                self.import_delivery(event, numbers.next().unwrap_or_default(), theirs)?;
+                // Erasing took what a template made. A resend has to route it again, and not send the raw body.
+                theirs.misrouted |= event.kept == Kept::Whole && their_event != Kept::Whole;
+                self.import_delivery(event, numbers.take(theirs.number), theirs)?;
                 continue;
             };
             let their_tries = theirs.tries.last().map_or(0, |last| last.number);
@@ -183,6 +224,7 @@ impl Hub {
 
     fn import_delivery(&mut self, event: &EventRow, number: u32, archived: ArchivedDelivery) -> Result<()> {
         let ArchivedDelivery {
+            number: _,
             destination,
             key,
             status,
@@ -207,10 +249,9 @@ impl Hub {
         };
         delivery.used = delivery.used.min(u16::MAX.into());
         if status == DeliveryStatus::Waiting {
-            self.enqueue(
-                &mut delivery,
-                due_at.unwrap_or(self.now).min(self.now + limits::SENDER_ID_RETENTION * 2),
-            )?;
+            // The other server's clock may have been ahead. An untried delivery has nothing to wait for.
+            let latest = if tries.is_empty() { self.now } else { self.now + limits::SENDER_ID_RETENTION * 2 };
+            self.enqueue(&mut delivery, due_at.unwrap_or(self.now).min(latest))?;
         }
         self.store.insert_delivery(&delivery, body.as_deref())?;
         let tally = self.tally.destination(&delivery.destination);

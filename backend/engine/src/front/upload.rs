@@ -14,10 +14,27 @@ pub const MEDIUM_BYTES: usize = 2 << 20;
 /// How long a larger one waits for the others to make room.
 pub const WAIT_FOR_ROOM: Duration = Duration::from_secs(30);
 
-/// How long to wait for more. An upload that only trickles would hold its room for ever.
-pub fn patience(received: usize, reading_for: Duration) -> Duration {
-    let earned = UPLOAD_SILENCE + Duration::from_millis((received / (UPLOAD_RATE / 1000)) as u64);
-    earned.saturating_sub(reading_for).min(UPLOAD_SILENCE)
+/// How long an API call's upload may stay silent.
+const OPERATOR_SILENCE: Duration = Duration::from_secs(30);
+
+/// Who is sending a body.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Uploader {
+    /// Anyone. An upload that only trickles would hold its room for ever, so it has to keep up a rate.
+    Sender,
+    /// Someone whose token has been checked, and whose link may be as slow as it is.
+    Operator,
+}
+
+impl Uploader {
+    /// How long to wait for more.
+    pub fn patience(self, received: usize, reading_for: Duration) -> Duration {
+        let earned = UPLOAD_SILENCE + Duration::from_millis((received / (UPLOAD_RATE / 1000)) as u64);
+        match self {
+            Self::Sender => earned.saturating_sub(reading_for).min(UPLOAD_SILENCE),
+            Self::Operator => OPERATOR_SILENCE,
+        }
+    }
 }
 
 pub fn stalled() -> ApiError {

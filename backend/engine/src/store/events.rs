@@ -23,6 +23,9 @@ pub struct Content {
     pub body: Bytes,
 }
 
+/// Stands in the `key` of a row that is only there to know a repeat of an event on another hub.
+const ID_COPY: &str = "(the event is on another hub)";
+
 macro_rules! select {
     ($rest:literal) => {
         concat!("SELECT id, source, sender_id, type, key, received_at, size, kept FROM events ", $rest)
@@ -41,6 +44,15 @@ impl EventRow {
             size: row.next()?,
             kept: row.next()?,
         })
+    }
+
+    /// A row by which a hub that does not hold this event knows its repeats. It is neither counted nor exported.
+    pub fn into_id_copy(self) -> Self {
+        Self { key: Some(ID_COPY.to_owned()), kept: Kept::IdOnly, ..self }
+    }
+
+    pub fn is_id_copy(&self) -> bool {
+        self.kept == Kept::IdOnly && self.key.as_deref() == Some(ID_COPY)
     }
 
     /// What it waits in line by, at an ordered destination.

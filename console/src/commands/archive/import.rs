@@ -2,13 +2,13 @@
 
 use std::{
     fs::File,
-    io::{BufRead, BufReader, Seek},
+    io::{BufRead, BufReader, Seek, Write},
     path::PathBuf,
 };
 
 use anyhow::{Context, Result, bail};
 use sha2::{Digest, Sha256};
-use switchboard_shared::archive::{ArchiveError, FORMAT, Imported, Record};
+use switchboard_shared::archive::{ArchiveError, ArchivedEvent, Imported, Record, check_format};
 
 use crate::{
     client::Client,
@@ -62,12 +62,7 @@ fn verify(input: &mut impl BufRead, size: u64) -> Result<u64> {
     let bar = output::progress_bar(size).with_message("checking the file");
     let (mut frame, mut hash, mut seen) = (Vec::new(), Sha256::new(), 0);
     match Record::read(input, &mut frame)? {
-        Some(Record::Switchboard { format: FORMAT, .. }) => {}
-        Some(Record::Switchboard { format, .. }) => {
-            bail!(
-                "it has format {format}, and this version reads format {FORMAT}; use the version that wrote it"
-            )
-        }
+        Some(Record::Switchboard { format, .. }) => check_format(format)?,
         _ => bail!(ArchiveError::Damaged),
     }
     loop {
@@ -75,7 +70,7 @@ fn verify(input: &mut impl BufRead, size: u64) -> Result<u64> {
         bar.inc(frame.len() as u64);
         frame.clear();
         match Record::read(input, &mut frame)?.ok_or(ArchiveError::CutOff)? {
-            Record::Setup(_) => {}
+            Record::Setup(_) | Record::Deliveries(_) => {}
             Record::Event(_) => seen += 1,
             Record::End { events, sha256 }
                 if events == seen
@@ -105,18 +100,36 @@ async fn send(session: &Session, input: &mut impl BufRead, events: u64) -> Resul
     };
     let (mut batch, mut frame) = (Vec::new(), Vec::new());
     while let Some(record) = Record::read(input, &mut frame)? {
-        match record {
-            // Alone, so that the destinations are paused before any delivery arrives.
-            Record::Setup(_) => flush(&mut frame).await?,
-            Record::Event(_) => {
-                if batch.len() + frame.len() > BATCH_BYTES {
-                    flush(&mut batch).await?;
-                }
-                batch.append(&mut frame);
+        let is_setup = matches!(record, Record::Setup(_));
+        let frames = match record {
+            Record::End { .. } => break,
+            Record::Event(event) if frame.len() > BATCH_BYTES => split(*event, &std::mem::take(&mut frame))?,
+            _ => vec![std::mem::take(&mut frame)],
+        };
+        for mut frame in frames {
+            if !is_setup && batch.len() + frame.len() > BATCH_BYTES {
+                flush(&mut batch).await?;
             }
-            _ => frame.clear(),
+            batch.append(&mut frame);
+        }
+        // The first frame and the set-up go ahead, so that the destinations are paused before any delivery arrives.
+        if is_setup {
+            flush(&mut batch).await?;
         }
     }
     flush(&mut batch).await?;
     Ok(total)
+}
+
+/// Cuts up an event's frame. Format 1 put all its deliveries there, which can be more than one call takes.
+fn split(mut event: ArchivedEvent, frame: &[u8]) -> Result<Vec<Vec<u8>>> {
+    let body_and_newline = frame.splitn(2, |byte| *byte == b'\n').nth(1).unwrap_or_default();
+    let body = body_and_newline.strip_suffix(b"\n").unwrap_or_default();
+    let encode = |record: Record, body: &[u8]| {
+        let mut frame = Vec::new();
+        record.write(&mut frame, |frame| Ok(frame.write_all(body)?)).map(|()| frame)
+    };
+    let rest =
+        event.split_off_deliveries().into_iter().map(|more| encode(Record::Deliveries(Box::new(more)), &[]));
+    std::iter::once(encode(Record::Event(Box::new(event)), body)).chain(rest).collect()
 }
