@@ -2,6 +2,7 @@
 
 mod alerts;
 mod chaos;
+mod clock;
 mod disk;
 mod fuzz;
 mod guarantees;

@@ -36,7 +36,8 @@ impl Outbox {
 
     fn ready_at(&self, queue: &[Dispatch], now: Timestamp) -> Option<Timestamp> {
         let first = queue.first()?;
-        let spaced = (self.hanging_sent_at.get() + HANGING_SPACE).min(first.start_by - LAST_CHANCE);
+        let spaced =
+            self.hanging_sent_at.get().pause_ends(HANGING_SPACE, now).min(first.start_by - LAST_CHANCE);
         Some(if first.outlook == Outlook::Hanging { spaced } else { now })
     }
 

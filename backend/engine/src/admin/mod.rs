@@ -63,7 +63,7 @@ impl Hub {
 
     /// The caller has checked the token. `body` matters only to an import.
     pub fn admin(&mut self, now: Timestamp, call: Call, body: Bytes) -> Response {
-        self.now = now;
+        self.set_now(now);
         self.refresh().and_then(|()| self.answer(call, body)).unwrap_or_else(Response::from)
     }
 
@@ -130,7 +130,9 @@ impl Hub {
     fn log(&mut self, text: String) -> Result<()> {
         let action = Action { id: ActionId(self.next_serial()), at: self.now, text };
         self.changes.touch();
-        self.store.insert_action(&action)
+        // With the clock's reading saved, a restart can tell if the clock was set back since this action.
+        self.tally.must_save();
+        self.store.insert_action(&action, self.tally.clock.trusted())
     }
 
     /// Logs a change, and tells the operator in the same words.

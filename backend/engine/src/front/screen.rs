@@ -85,7 +85,8 @@ impl Screen {
 
     /// Whether [`Screen::look_at`] could be of any use. If not, the Worker need not touch the webhook.
     pub fn is_of_use(&mut self, hubs: u8, now: fn() -> Timestamp) -> bool {
-        self.floods.retain(|_, until| now() < *until);
+        // An end that is further off than the screening time is from before the clock went back.
+        self.floods.retain(|_, until| now() < *until && *until <= now() + SCREENING_TIME);
         self.sources.is_some() && (hubs > 1 || !self.floods.is_empty())
     }
 

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use switchboard_shared::{Name, Period, Timestamp, model::Pause};
 
-use super::Hub;
+use super::{Hub, clock::SetBack};
 use crate::{error::Result, store::DeliveryRow};
 
 /// Lets what happens together be told together.
@@ -54,6 +54,14 @@ struct Thread {
     due: Option<Timestamp>,
     last_sent: Timestamp,
     quiet: Duration,
+}
+
+impl Alerts {
+    pub fn follow(&mut self, step: SetBack) {
+        for Thread { due, last_sent, .. } in &mut self.threads {
+            due.iter_mut().chain([last_sent]).for_each(|time| step.correct(time));
+        }
+    }
 }
 
 impl Hub {

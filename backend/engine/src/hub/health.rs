@@ -8,7 +8,7 @@ use switchboard_shared::{
     model::{Outcome, Try},
 };
 
-use super::{Hub, alerts::Topic, finish::describe};
+use super::{Hub, alerts::Topic, clock::SetBack, finish::describe};
 use crate::{setup::Destination, store::DeliveryRow};
 
 /// When this many deliveries fail in a row, their destination is down and the breaker opens.
@@ -72,6 +72,12 @@ impl Health {
     /// For when nothing waits any more, so that a failure next week does not count from today. True if that is news.
     pub fn stop_timing_failures(&mut self) -> bool {
         self.failing_since.take().is_some()
+    }
+
+    pub fn follow(&mut self, step: SetBack) {
+        let times =
+            self.failing_since.iter_mut().chain(&mut self.down_since).chain([&mut self.probe_pause.0]);
+        times.for_each(|time| step.correct(time));
     }
 
     pub fn probe_at_once(&mut self) {

@@ -45,8 +45,8 @@ impl Hub {
     ) -> Result<Stored> {
         let Accepted { event: verified, body, routed } = accepted;
         // An id is never older than its event, whatever the clock did since the request came.
-        self.now = self.now.max(at);
-        let id = EventId(self.next_serial());
+        self.last_serial = self.last_serial.next(self.now.max(at), self.host.hub);
+        let id = EventId(self.last_serial);
         let event = EventRow {
             id,
             source: source.clone(),

@@ -7,7 +7,7 @@ use std::{
 
 use switchboard_shared::{DeliveryId, Name, Timestamp, config::Rate};
 
-use super::{Hub, outlook::Experience, punctual::Punctual};
+use super::{Hub, clock::SetBack, outlook::Experience, punctual::Punctual};
 use crate::{
     earliest,
     error::Result,
@@ -138,6 +138,18 @@ impl Flights {
 
     pub fn finish_internal(&mut self, step: &(Timestamp, DeliveryId, Internal)) {
         self.internal.remove(step);
+    }
+
+    pub fn follow(&mut self, step: SetBack) {
+        step.correct(&mut self.next_alone_at);
+        for flight in self.by_delivery.values_mut() {
+            step.correct(&mut flight.deadline);
+            flight.row = None;
+        }
+        for (mut at, id, internal) in std::mem::take(&mut self.internal) {
+            step.correct(&mut at);
+            self.internal.insert((at, id, internal));
+        }
     }
 
     /// After a rollback. Internal tries whose claims did commit are found again when those run out.

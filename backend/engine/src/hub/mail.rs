@@ -6,7 +6,7 @@ use std::{collections::BTreeMap, time::Duration};
 use serde::{Deserialize, Serialize};
 use switchboard_shared::{EventId, Headers, HubNumber, Name, RefusalId, Timestamp};
 
-use super::{Hub, alerts::Signal, refuse_hub_count};
+use super::{Hub, alerts::Signal, clock::SetBack, refuse_hub_count};
 use crate::{Upload, Webhook, error::Result, setup::Settings};
 
 const RETRY_PAUSE: Duration = Duration::from_secs(2);
@@ -31,6 +31,12 @@ enum Letter {
 /// For each hub with mail under way or undeliverable: when to send again. `None` while it is under way.
 #[derive(Default)]
 pub(super) struct Post(BTreeMap<HubNumber, Option<Timestamp>>);
+
+impl Post {
+    pub fn follow(&mut self, step: SetBack) {
+        self.0.values_mut().flatten().for_each(|retry_at| step.correct(retry_at));
+    }
+}
 
 impl Hub {
     /// False on a new hub that has not heard from hub 0. Exchanging its mail mends that.
@@ -124,7 +130,7 @@ impl Hub {
         if hubs != self.host.hubs {
             return refuse_hub_count(self.host.hubs, hubs);
         }
-        self.now = now;
+        self.set_now(now);
         self.write(|hub| match letter {
             Letter::Settings(settings) if settings.revision > hub.rules.settings.revision => {
                 hub.adopt(*settings).map(|()| Letter::Thanks)

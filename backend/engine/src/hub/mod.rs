@@ -7,6 +7,7 @@ mod activity;
 mod alerts;
 mod changes;
 mod claim;
+mod clock;
 mod deliveries;
 mod finish;
 mod health;
@@ -21,6 +22,7 @@ mod refusals;
 mod replay;
 mod retention;
 mod retry_after;
+mod set_back;
 mod settings;
 mod simulated;
 mod tally;
@@ -134,6 +136,7 @@ impl Hub {
         };
         hub.store.clone().transaction(|| hub.prepare())?;
         hub.refresh()?;
+        hub.set_now(now);
         hub.activity = Activity::after(hub.last_serial, now);
         Ok(hub)
     }
@@ -170,7 +173,12 @@ impl Hub {
         if settings != self.rules.settings {
             self.rules = Arc::new(Rules::new(settings, self.host));
         }
-        self.tally = Tally::load(&self.store, &self.rules)?;
+        let stored = Tally::load(&self.store, &self.rules)?;
+        // A rollback does not undo what the clock has shown.
+        let clock = std::mem::replace(&mut self.tally, stored).clock;
+        if clock.is_started() {
+            self.tally.clock = clock;
+        }
         self.last_serial = self.store.last_serial()?.max(self.tally.through).max(self.last_serial);
         self.jobs = self.store.running_jobs()?.into_iter().map(RunningJob::new).collect();
         self.load_lanes()?;
@@ -182,6 +190,7 @@ impl Hub {
     pub(crate) fn write<T>(&mut self, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         self.refresh()?;
         let result = self.store.clone().transaction(|| {
+            self.follow_set_back()?;
             let output = work(self)?;
             self.tally.save_if_needed(&self.store, self.last_serial)?;
             Ok(output)
@@ -191,6 +200,8 @@ impl Hub {
             (self.is_stale, self.recent) = (true, recent::Recent::default());
             // If this fails too, the next call tries again and reports it.
             self.refresh().ok();
+        } else {
+            self.tally.clock.mark_followed();
         }
         result
     }

@@ -9,7 +9,7 @@ use switchboard_shared::{
     model::{Order, Refusal},
 };
 
-use super::{Answer, Hub, alerts::Topic};
+use super::{Answer, Hub, alerts::Topic, clock::SetBack};
 use crate::{
     Upload, Webhook,
     error::Result,
@@ -52,6 +52,11 @@ pub struct Refused {
 }
 
 impl Refused {
+    pub fn follow(&mut self, step: SetBack) {
+        let times = self.last_at.iter_mut().chain([&mut self.kept_paid_at, &mut self.noise_paid_at]);
+        times.for_each(|time| step.correct(time));
+    }
+
     fn afford(&mut self, rows: usize, kept: bool, now: Timestamp) -> bool {
         let (paid_at, time_per_row) = if kept {
             (&mut self.kept_paid_at, TIME_PER_KEPT_ROW)
@@ -175,14 +180,17 @@ impl Hub {
 
     /// A refusal can be the only copy of an event, so it stays as long as a sender's id does.
     pub(super) fn next_refusal_expiry(&self) -> Option<Timestamp> {
-        Some(self.tally.oldest_refusal_at? + self.id_retention() + GRACE)
+        Some(self.tally.clock.look_at(self.tally.oldest_refusal_at? + self.id_retention() + GRACE))
     }
 
     pub(super) fn expire_refusals(&mut self) -> Result<()> {
         let oldest = self.store.refusals(None, Span::all(Order::Oldest), EXPIRED_PER_STEP + 1)?;
-        let cutoff = self.now - self.id_retention();
-        let expired = oldest.iter().take(EXPIRED_PER_STEP).take_while(|refusal| refusal.at <= cutoff).count();
-        self.tally.oldest_refusal_at = oldest.get(expired).map(|next| next.at);
+        let clock = &self.tally.clock;
+        let cutoff = clock.trusted() - self.id_retention();
+        let stored_at = |refusal: &Refusal| clock.stored_at(refusal.id.0, refusal.at).min(refusal.at);
+        let expired =
+            oldest.iter().take(EXPIRED_PER_STEP).take_while(|refusal| stored_at(refusal) <= cutoff).count();
+        self.tally.oldest_refusal_at = oldest.get(expired).map(stored_at);
         self.tally.must_save();
         oldest.iter().take(expired).try_for_each(|refusal| self.unlist_refusal(refusal))
     }

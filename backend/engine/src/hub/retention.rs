@@ -58,6 +58,8 @@ struct Sweep {
     again_from: Option<EventId>,
     /// How many unfinished events its latest walk passed. They may all have to be passed again.
     unfinished: u32,
+    /// The event that its latest step stopped at, and when that was received.
+    stopped_at: Option<(EventId, Timestamp)>,
 }
 
 impl Sweep {
@@ -158,7 +160,9 @@ impl Hub {
             let (age, earliest) = (self.age_for(pass), sweep.earliest()?);
             let rest = (age.unwrap_or_default() / 10 + REST_PER_UNFINISHED * sweep.unfinished)
                 .clamp(Duration::from_secs(1), Duration::from_secs(3600));
-            let old_enough = age.map(|age| earliest.0.time() + age).unwrap_or_default();
+            let received_at = sweep.stopped_at.filter(|(id, _)| *id == earliest).map(|(_, at)| at);
+            let stored_at = self.tally.clock.stored_at(earliest.0, received_at.unwrap_or_default());
+            let old_enough = age.map(|age| self.tally.clock.look_at(stored_at + age)).unwrap_or_default();
             Some((pass, old_enough.max(sweep.rested_at.pause_ends(rest, self.now))))
         };
         // Early expiry waits until there is no finished body left to erase.
@@ -184,14 +188,15 @@ impl Hub {
         }
         let from = Serial::new(sweep.from.map_or(0, |from| from.0.number()) - 1);
         let events = self.store.events(Span::all(Order::Oldest).above(from), EVENTS_PER_STEP + 1)?;
-        let cutoff = self.age_for(pass).map(|age| self.now - age);
-        let is_too_young = |id: EventId| cutoff.is_some_and(|cutoff| id.0.time() > cutoff);
+        let cutoff = self.age_for(pass).map(|age| self.tally.clock.trusted() - age);
+        let is_too_young =
+            |hub: &Self, event: &EventRow| cutoff.is_some_and(|cutoff| hub.stored_at(event) > cutoff);
         let (mut next, mut bytes, mut has_removed) = (None, 0, false);
         for (position, event) in events.iter().enumerate() {
             // Making room takes no more than it needs.
             let is_enough = cutoff.is_none() && Some(bytes) > self.storage_limit().map(|limit| limit / 50);
-            if position == EVENTS_PER_STEP || is_enough || is_too_young(event.id) {
-                next = Some(event.id);
+            if position == EVENTS_PER_STEP || is_enough || is_too_young(self, event) {
+                next = Some(event);
                 break;
             }
             match self.sweep_event(pass, event)? {
@@ -204,8 +209,9 @@ impl Hub {
                 Swept::NothingLeft => {}
             }
         }
-        (sweep.from, sweep.rested_at) = (next, Timestamp::EPOCH);
-        let has_caught_up = next.is_none_or(is_too_young);
+        (sweep.from, sweep.rested_at) = (next.map(|next| next.id), Timestamp::EPOCH);
+        sweep.stopped_at = next.map(|next| (next.id, next.received_at));
+        let has_caught_up = next.is_none_or(|next| is_too_young(self, next));
         if has_caught_up {
             sweep = Sweep { from: sweep.earliest(), rested_at: self.now, again_from: None, ..sweep };
         }
@@ -218,8 +224,12 @@ impl Hub {
         self.watch_storage()
     }
 
+    fn stored_at(&self, event: &EventRow) -> Timestamp {
+        self.tally.clock.stored_at(event.id.0, event.received_at)
+    }
+
     fn sweep_event(&mut self, pass: Pass, event: &EventRow) -> Result<Swept> {
-        let keeps_id = event.id.0.time() + SENDER_ID_RETENTION > self.now;
+        let keeps_id = self.stored_at(event) + SENDER_ID_RETENTION > self.tally.clock.trusted();
         match (pass, event.kept) {
             (_, Kept::IdOnly) if !keeps_id => return self.store.delete_event(event).map(|()| Swept::Removed),
             (_, Kept::IdOnly) | (Pass::Shed, Kept::WithoutBody) => return Ok(Swept::NothingLeft),

@@ -13,7 +13,7 @@ use switchboard_shared::{
     model::{DeliveryCounts, Order},
 };
 
-use super::{alerts::Alerts, health::Health, refusals::Refused, retention::Retention};
+use super::{alerts::Alerts, clock::Clock, health::Health, refusals::Refused, retention::Retention};
 use crate::{
     Rules,
     error::Result,
@@ -32,6 +32,7 @@ pub struct Tally {
     pub destinations: BTreeMap<Name, DestinationTally>,
     /// The most that an event's id has been ahead of its time of receipt, which bounds a search by time.
     pub id_lead_ms: u64,
+    pub clock: Clock,
     pub alerts: Alerts,
     pub retention: Retention,
     /// No refusal is older.
@@ -83,9 +84,14 @@ pub struct DestinationTally {
 impl Tally {
     pub fn load(store: &Store, rules: &Rules) -> Result<Self> {
         let mut tally: Self = store.meta(Meta::Tally)?.unwrap_or_default();
+        // Storage format 1 kept no reading of the clock, but its ids tell of one.
+        if !tally.clock.is_started() && tally.through > Serial::MIN {
+            tally.clock.advance_to(tally.through.time());
+        }
         let uncovered = Span::all(Order::Oldest).above(tally.through);
         for event in store.events(uncovered, i32::MAX as usize)? {
             tally.count_event(&event);
+            tally.clock.advance_to(event.received_at);
             tally.source(&event.source).matched_at = Some(event.received_at);
         }
         for delivery in store.latest_deliveries(uncovered, i32::MAX as usize)? {
@@ -107,6 +113,7 @@ impl Tally {
         if self.is_dirty || self.uncovered >= MOST_UNCOVERED {
             (self.through, self.uncovered, self.is_dirty) = (last_serial, 0, false);
             store.set_meta(Meta::Tally, self)?;
+            self.clock.mark_saved();
         }
         Ok(())
     }

@@ -71,7 +71,7 @@ pub(super) struct Resting {
 
 impl Hub {
     pub fn turn(&mut self, now: Timestamp, group: Group) -> Turn {
-        self.now = now;
+        self.set_now(now);
         // A rest that ends further off than its length is left over from before the clock went back.
         for until in [&mut self.resting.sending_until, &mut self.resting.chores_until] {
             *until = (*until).min(now + REST);
@@ -136,7 +136,7 @@ impl Hub {
     /// Does a step of retention, alerts and jobs, where one is due. Call it after each turn that may send,
     /// once the turn's answers are on their way. The error is for the host's log.
     pub fn do_chores(&mut self, now: Timestamp) -> Result<()> {
-        self.now = now;
+        self.set_now(now);
         let mut result = Ok(());
         if self.resting.chores_until <= now {
             // Each in its own transaction, so that one that keeps failing holds up nothing else.
@@ -165,6 +165,9 @@ impl Hub {
         let Resting { sending_until, chores_until } = self.resting;
         if self.is_stale {
             return Some(self.now + REST);
+        }
+        if self.tally.clock.set_back().is_some() {
+            return Some(sending_until.clamp(self.now, self.now + REST));
         }
         let sending = [self.next_claim(), self.flights.next_internal()].into_iter().flatten().min();
         let chore = self.next_chore().map(|at| at.max(chores_until));

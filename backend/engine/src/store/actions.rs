@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use switchboard_shared::{Serial, model::Action};
+use switchboard_shared::{Serial, Timestamp, model::Action};
 
 use super::{Span, Store};
 use crate::error::Result;
@@ -10,8 +10,9 @@ use crate::error::Result;
 const KEPT_FOR: Duration = Duration::from_secs(400 * 86_400);
 
 impl Store {
-    pub fn insert_action(&self, action: &Action) -> Result<()> {
-        self.execute("DELETE FROM actions WHERE id < ?", params![Serial::first_at(action.at - KEPT_FOR)])?;
+    /// Also removes the actions that are too old at `trusted_now`.
+    pub fn insert_action(&self, action: &Action, trusted_now: Timestamp) -> Result<()> {
+        self.execute("DELETE FROM actions WHERE id < ?", params![Serial::first_at(trusted_now - KEPT_FOR)])?;
         self.execute("INSERT INTO actions VALUES (?, ?, ?)", params![action.id, action.at, action.text])
             .map(drop)
     }

@@ -1,5 +1,7 @@
 //! Deliveries. This table is also the queue: see the `queue` index.
 
+use std::time::Duration;
+
 use switchboard_shared::{
     DeliveryId, EventId, IdempotencyKey, Name, Timestamp,
     model::{DeliveryStatus, Try},
@@ -238,6 +240,15 @@ impl Store {
     pub fn unpark_all(&self, destination: &Name, now: Timestamp) -> Result<()> {
         let statement = "UPDATE deliveries SET due = ? WHERE destination = ? AND due = ?";
         self.execute(statement, params![now, destination, PARKED]).map(drop)
+    }
+
+    /// Makes whatever is due after `now` due earlier by `by`, but not before `now`.
+    pub fn bring_forward(&self, destination: &Name, by: Duration, now: Timestamp) -> Result<()> {
+        let statement =
+            "UPDATE deliveries SET due = min(due, max(due - ?1, ?2)), claim_ends = max(claim_ends - ?1, ?2),
+                started = iif(started > ?2, started - ?1, started)
+            WHERE destination = ?3 AND due < ?4 AND coalesce(claim_ends, due) > ?2";
+        self.execute(statement, params![by.as_millis() as u64, now, destination, PARKED]).map(drop)
     }
 
     pub fn delivery_body(&self, id: DeliveryId) -> Result<Option<String>> {
