@@ -1,9 +1,9 @@
 //! An event's body, as people want to read it.
 
 use bytes::Bytes;
+use switchboard_shared::Readable;
 
-/// The JSON in an event's body, given the event's headers. Any other body comes back as it is.
+/// An event's body as its filters see it: unpacked, and with a form as JSON. Any other comes back as it is.
 pub fn readable(headers: &[(String, String)], body: &Bytes) -> Bytes {
-    let content_type = headers.iter().find(|(name, _)| name == "content-type");
-    switchboard_shared::json_in(content_type.map(|(_, value)| value.as_str()), body)
+    Readable::of(&headers.iter().cloned().collect(), body).bytes().clone()
 }

@@ -1,8 +1,26 @@
 use serde::{Deserialize, Serialize};
 
+/// The headers that tell of one connection, and never of the event.
+pub const TRANSPORT_HEADERS: [&str; 9] = [
+    "host",
+    "connection",
+    "keep-alive",
+    "content-length",
+    "transfer-encoding",
+    "upgrade",
+    "te",
+    "trailer",
+    "expect",
+];
+
+/// Names of the lines that are no headers. HTTP allows neither character in a name.
+const QUERY: &str = "?";
+const CONTENT_DIGEST: &str = "=";
+
 /// HTTP headers as one text, a `name:value` line each, with names in lower case.
 ///
-/// One text is one allocation, one column and one copy across the wasm boundary.
+/// One text is one allocation, one column and one copy across the wasm boundary. A request's query travels and
+/// is stored in it too, as a line that is not listed among the headers.
 #[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Headers(String);
 
@@ -46,10 +64,32 @@ impl Headers {
         self.0.split_terminator('\n').find_map(|line| line.strip_prefix(name)?.strip_prefix(':'))
     }
 
+    /// Keeps a request's query, without its `?`.
+    pub fn push_query(&mut self, query: &str) {
+        if !query.is_empty() {
+            self.push(QUERY, query);
+        }
+    }
+
+    pub fn query(&self) -> &str {
+        self.get(QUERY).unwrap_or_default()
+    }
+
+    /// What stands in for the headers of an event whose content is erased, so that a repeat can be compared to it.
+    pub fn of_content_digest(digest: &str) -> Self {
+        Self::from_iter([(CONTENT_DIGEST, digest)])
+    }
+
+    pub fn content_digest(&self) -> Option<&str> {
+        self.get(CONTENT_DIGEST)
+    }
+
     /// The headers whose names `keep` accepts.
     pub fn filtered(&self, keep: impl Fn(&str) -> bool) -> Self {
         let mut kept = String::with_capacity(self.0.len() + 160);
-        kept.extend(self.0.split_inclusive('\n').filter(|line| line.split(':').next().is_some_and(&keep)));
+        self.iter()
+            .filter(|(name, _)| keep(name))
+            .for_each(|(name, value)| kept.extend([name, ":", value, "\n"]));
         Self(kept)
     }
 
@@ -58,7 +98,9 @@ impl Headers {
     }
 
     pub fn pairs_in(text: &str) -> impl Iterator<Item = (&str, &str)> + Clone {
-        text.split_terminator('\n').filter_map(|line| line.split_once(':'))
+        text.split_terminator('\n')
+            .filter_map(|line| line.split_once(':'))
+            .filter(|(name, _)| !matches!(*name, QUERY | CONTENT_DIGEST))
     }
 }
 

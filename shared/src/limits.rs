@@ -7,6 +7,11 @@ const MIB: usize = 1024 * KIB;
 
 /// The largest webhook body, which is GitHub's largest.
 pub const BODY_BYTES: usize = 25 * MIB;
+/// How far a compressed body is unpacked, to be looked into.
+pub const UNPACKED_BYTES: usize = 16 * MIB;
+/// The largest form that is looked into. One that holds JSON in `payload` has only the body's limit.
+pub const FORM_BYTES: usize = MIB;
+pub const FORM_FIELDS: usize = 5000;
 /// All headers of one webhook together.
 pub const HEADER_BYTES: usize = 32 * KIB;
 /// How long an upload may stay silent.
@@ -21,6 +26,8 @@ pub const EVENT_TYPE_BYTES: usize = 256;
 pub const ANSWER_BYTES: usize = KIB;
 /// The body that a template may produce.
 pub const TEMPLATE_OUTPUT_BYTES: usize = 256 * KIB;
+/// What the templates of one event may produce, counted once for each destination.
+pub const TEMPLATED_BYTES_PER_EVENT: usize = 32 * MIB;
 /// The text of one filter, key or template.
 pub const EXPRESSION_BYTES: usize = 16 * KIB;
 /// The JSON body of an API call, and so the size of a config.

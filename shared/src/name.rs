@@ -8,6 +8,7 @@ pub struct Name(Arc<str>);
 
 impl Name {
     const BUILT_IN_SOURCE: &str = "switchboard";
+    const VARIABLE_PREFIX: &str = "env-";
 
     /// The source of the server's own alerts and test events.
     pub fn built_in_source() -> Self {
@@ -16,6 +17,17 @@ impl Name {
 
     pub fn is_built_in_source(&self) -> bool {
         &*self.0 == Self::BUILT_IN_SOURCE
+    }
+
+    /// The name of the secret that holds the value of a route's `${variable}`.
+    pub fn for_variable(variable: &str) -> Option<Self> {
+        let is_fit = variable.len() < 64 && variable.trim() == variable;
+        is_fit.then(|| format!("{}{variable}", Self::VARIABLE_PREFIX))?.parse().ok()
+    }
+
+    /// The variable whose value the secret of this name holds.
+    pub fn variable(&self) -> Option<&str> {
+        self.strip_prefix(Self::VARIABLE_PREFIX)
     }
 }
 

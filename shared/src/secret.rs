@@ -21,10 +21,21 @@ impl Secret {
     }
 }
 
-/// Trims the text, since a pasted secret often brings a newline with it.
+/// Whether a character comes along unseen with a paste: a zero-width space, a byte order mark, a soft hyphen
+/// or a mark of direction. The joiners that emoji and some scripts need are not among them.
+pub fn is_invisible(character: char) -> bool {
+    matches!(character, '\u{ad}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2060}' | '\u{2066}'..='\u{2069}' | '\u{feff}')
+}
+
+/// Trims the text, since a pasted secret often brings a newline or a byte order mark with it.
 impl From<&str> for Secret {
     fn from(text: &str) -> Self {
-        Self(text.trim().to_owned())
+        Self(
+            text.trim_matches(|it: char| {
+                it.is_whitespace() || is_invisible(it) || matches!(it, '\u{200c}' | '\u{200d}')
+            })
+            .to_owned(),
+        )
     }
 }
 

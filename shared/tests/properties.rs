@@ -4,7 +4,7 @@ use proptest::{prelude::*, sample::select, test_runner::RngSeed};
 use switchboard_shared::{
     Cursor, DeliveryId, EventId, Headers, HubNumber, Name, Period, Serial, Timestamp,
     api::{Call, Endpoint, ListEvents},
-    config::{Field, Rate},
+    config::Rate,
     model::EventFilter,
     signature::{Flaw, Key, Signing, standard_secret},
 };
@@ -74,7 +74,7 @@ proptest! {
             text.parse::<T>().ok().is_none_or(|value| value.to_string().parse().ok() == Some(value))
         }
         prop_assert!(check::<Cursor>(&text) && check::<DeliveryId>(&text) && check::<Name>(&text));
-        prop_assert!(check::<Rate>(&text) && check::<Field>(&text) && check::<Period>(&text));
+        prop_assert!(check::<Rate>(&text) && check::<Period>(&text));
     }
 
     #[test]

@@ -3,7 +3,7 @@
 use std::{net::IpAddr, sync::LazyLock};
 
 use ipnet::IpNet;
-use switchboard_shared::Secret;
+use switchboard_shared::{Secret, config::DestinationConfig};
 use url::{Host, Url};
 
 fn networks(list: &str) -> Vec<IpNet> {
@@ -56,10 +56,11 @@ pub(crate) fn check(url: &Secret, allow_private: bool) -> Result<Url, String> {
     if public || allow_private { Ok(url) } else { Err(PRIVATE_ADDRESS.into()) }
 }
 
-/// The address without its path, which often is the only credential that a chat tool asks for.
-pub(crate) fn masked(url: &Secret) -> String {
-    let Ok(url) = Url::parse(url.expose()) else { return Secret::PLACEHOLDER.to_owned() };
-    format!("{}/{}", url.origin().ascii_serialization(), Secret::PLACEHOLDER)
+/// A destination's address without its path, which often is the only credential that a chat tool asks for.
+pub(crate) fn masked(destination: &DestinationConfig) -> Option<String> {
+    let url = Url::parse(destination.url.as_ref()?.expose()).ok().filter(|_| !destination.secret_host);
+    let origin = url.map(|url| url.origin().ascii_serialization() + "/");
+    Some(origin.unwrap_or_default() + Secret::PLACEHOLDER)
 }
 
 #[cfg(test)]

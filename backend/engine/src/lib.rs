@@ -9,6 +9,7 @@
 pub mod address;
 mod admin;
 mod error;
+mod expr;
 pub mod front;
 mod hub;
 mod intake;
@@ -18,6 +19,7 @@ mod routing;
 mod setup;
 pub mod sql;
 mod store;
+mod withheld;
 
 pub use admin::Hold;
 pub use error::Error;

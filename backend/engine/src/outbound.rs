@@ -12,7 +12,7 @@ use switchboard_shared::{
 };
 use url::{Position, Url};
 
-use crate::routing::Secrets;
+use crate::expr::Secrets;
 
 const HIDDEN: &str = "<hidden>";
 /// Anything shorter would be found in any answer.
@@ -28,6 +28,7 @@ pub struct Ticket {
 /// A real destination, ready to be sent to.
 pub(crate) struct Address {
     pub url: Url,
+    pub has_secret_host: bool,
     pub key: Key,
     pub previous_key: Option<(Key, Timestamp)>,
     pub headers: Headers,
@@ -43,7 +44,12 @@ impl Address {
         let as_sent: Vec<_> = secrets.values().map(as_json).collect();
         let in_body = as_sent.iter().filter_map(|quoted| quoted.get(1..quoted.len() - 1));
         let target = self.url.index(Position::BeforePath..Position::AfterQuery);
-        let whole = self.headers.iter().map(|(_, value)| value).chain([target]);
+        let whole = self
+            .headers
+            .iter()
+            .map(|(_, value)| value)
+            .chain([target])
+            .chain(self.url.host_str().filter(|_| self.has_secret_host));
         let pieces = whole.clone().flat_map(|secret| secret.split([' ', '/', '?', '&', '=']));
         let hide = |answer: String, secret: &str| {
             let answer = answer.replace(secret, HIDDEN);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use http::{
-    HeaderValue, Request,
+    HeaderMap, HeaderValue, Request,
     header::{AUTHORIZATION, CONTENT_TYPE, RETRY_AFTER},
 };
 use http_body_util::{BodyExt, Full};
@@ -91,11 +91,8 @@ impl Inbound {
     async fn take_webhook(&self, source: Name, request: Request<Incoming>) -> Result<Response, ApiError> {
         let (head, body) = request.into_parts();
         let received_at = now();
-        let headers: Headers = head
-            .headers
-            .iter()
-            .map(|(name, value)| (name, String::from_utf8_lossy(value.as_bytes())))
-            .collect();
+        let mut headers = joined(&head.headers);
+        headers.push_query(head.uri.query().unwrap_or_default());
         Gate::check_headers(&headers)?;
         let (upload, room) = self.read(body, limits::BODY_BYTES, upload::Uploader::Sender).await?;
         let webhook = Webhook { source, headers, upload, received_at, nonce: None };
@@ -169,6 +166,15 @@ impl Inbound {
             }
         }
     }
+}
+
+/// A header that comes twice gets one value with a comma, as it does on the edge.
+fn joined(headers: &HeaderMap) -> Headers {
+    let value = |name| {
+        let values = headers.get_all(name).into_iter().map(|value| String::from_utf8_lossy(value.as_bytes()));
+        values.reduce(|earlier, value| earlier + ", " + value).unwrap_or_default()
+    };
+    headers.keys().map(|name| (name, value(name))).collect()
 }
 
 /// Reads on for a moment after a refusal. Closing at once would reset the connection before the sender,

@@ -160,6 +160,8 @@ fn show(session: &Session, detail: &EventDetail, now: Timestamp) {
         ("Order key", event.key.clone().unwrap_or_default()),
         ("Received", text::date_and_time(event.received_at)),
         ("Body", format!("{}, {body}", text::size(event.size))),
+        ("Fields", detail.unreadable.as_ref().map(|cause| format!("none. {cause}")).unwrap_or_default()),
+        ("Query", detail.query.clone()),
         (
             "Deliveries",
             if event.unrouted { "none: no route matched".to_owned() } else { text::tally(event.deliveries) },

@@ -85,7 +85,8 @@ impl Row for Event {
 }
 
 impl Row for SourceStatus {
-    const HEADINGS: &[&str] = &["SOURCE", "SCHEME", "RECEIVED", "PER MIN", "REFUSED", "LAST EVENT"];
+    const HEADINGS: &[&str] =
+        &["SOURCE", "SCHEME", "RECEIVED", "PER MIN", "REPEATS", "REFUSED", "LAST EVENT"];
 
     fn cells(&self, now: Timestamp) -> Vec<Cell> {
         let last = text::ago(self.last_event_at, now);
@@ -94,6 +95,7 @@ impl Row for SourceStatus {
             self.scheme.map_or("built in".to_owned(), |scheme| scheme.to_string()),
             text::number(self.received),
             text::number(self.activity.per_minute(now)),
+            text::number(self.repeats),
             text::number(self.refused),
             if self.silent { Tone::Bad.on(format!("{last}, silent")) } else { last.into() },
         ]

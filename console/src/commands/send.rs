@@ -131,7 +131,9 @@ impl Args {
     fn check_against(&self, config: &SourceConfig) -> Result<()> {
         let (scheme, has_file) = (config.scheme, self.file.is_some());
         let tool = if scheme == Scheme::Hmac { &self.source } else { sender::tool_name(scheme) };
-        let in_body = |field: &Option<Field>| matches!(field, Some(Field::Body(_)));
+        let in_body = |text: &Option<String>| {
+            text.iter().flat_map(|it| Field::all_in(it)).any(|it| matches!(it, Field::Body(_)))
+        };
         let id_in_body = scheme == Scheme::Stripe || in_body(&config.id);
         let type_in_body = matches!(scheme, Scheme::Stripe | Scheme::Standard) || in_body(&config.event_type);
         let problem = match scheme {

@@ -18,6 +18,7 @@ use switchboard_shared::{
     limits::API_BODY_BYTES,
 };
 use toml::de::{DeTable, Deserializer};
+use variables::Variables;
 
 use crate::{exit::Exit, text};
 
@@ -61,14 +62,13 @@ impl ConfigFile {
         })?;
         places.learn(table.get_ref());
 
-        let mut unfilled = variables::fill_in(table.get_mut(), environment);
-        if !unfilled.is_empty() {
-            unfilled.sort();
-            return Err(unfilled.iter().map(|(offset, cause)| places.at(*offset, cause)).collect());
-        }
-        let config = Config::deserialize(Deserializer::from(table)).map_err(|error| {
+        let variables = Variables::fill_in(table.get_mut(), environment).map_err(|unfilled| {
+            Vec::from_iter(unfilled.iter().map(|(offset, cause)| places.at(*offset, cause)))
+        })?;
+        let mut config = Config::deserialize(Deserializer::from(table)).map_err(|error| {
             vec![places.at(error.span().unwrap_or_default().start, &explain::meaning(error.message()))]
         })?;
+        variables.protect(&mut config);
         if config == Config::default() {
             let cause = "the file sets nothing, so applying it would remove everything";
             return Err(vec![format!("{name}: {cause}. `switchboard config` prints the server's config.")]);
@@ -95,5 +95,5 @@ fn refused(lines: Vec<String>) -> anyhow::Error {
 
 /// The file that loads as `config`.
 pub fn render(config: &Config) -> Result<String> {
-    Ok(variables::escape(&toml::to_string(config)?))
+    Ok(variables::escape(&toml::to_string(config)?, config))
 }

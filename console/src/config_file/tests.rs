@@ -91,26 +91,23 @@ fn other_dollar_signs_stay() {
 }
 
 #[test]
-fn a_route_takes_no_secret_variable() {
-    let parse = |setting: &str| {
-        let text = format!("[[routes]]\nsource = '*'\nto = []\n{setting}");
-        ConfigFile::parse("f.toml", text.as_bytes(), &|_| Some(SECRET.to_owned()))
-            .err()
-            .unwrap_or_default()
-            .concat()
-    };
-    let said = parse("template = '${API_KEY}'");
-    assert!(
-        said.contains("[secrets] table as api_key = \"${API_KEY}\", and write {{ secrets.api_key }}"),
-        "{said}"
-    );
-    for setting in ["when = '${ token }'", "template = '${A}${My_Password_2}'", "when = '${SECRET_A}'"] {
-        assert!(parse(setting).contains("read-only users"), "{setting}");
+fn no_value_from_the_environment_is_put_where_it_would_be_shown() {
+    let routed =
+        config("[[routes]]\nsource = '*'\nto = []\nwhen = 'id == \"${ SET }\"'\ntemplate = '\"${SET}\"'");
+    assert_eq!(routed.routes[0].when.as_deref(), Some(r#"id == "${SET}""#));
+    assert_eq!(routed.routes[0].template.as_deref(), Some(r#""${SET}""#));
+    assert_eq!(routed.secrets["env-SET"].expose(), SECRET);
+    let printed = Config { secrets: [("env-SET".parse().unwrap(), "<stored>".into())].into(), ..routed };
+    assert_eq!(config(&render(&printed).unwrap()), printed);
+
+    for setting in ["key = '\"${SET}\"'", "prefix = '${SET}'", "[[routes]]\ntypes = ['${SET}']"] {
+        assert!(complaint(&format!("{SOURCE}{setting}")).contains("read-only users"), "{setting}");
     }
-    for setting in
-        ["template = '${KEYBOARD} ${MONKEY}'", "template = '$${API_KEY}'", "types = ['${TYPE_KEY}']"]
-    {
-        assert_eq!(parse(setting), "");
+    for (url, is_secret) in [("https://${SET}.example.com/a", true), ("https://example.com/${SET}", false)] {
+        assert_eq!(
+            config(&format!("[destinations.a]\nurl = '{url}'")).destinations["a"].secret_host,
+            is_secret
+        );
     }
 }
 

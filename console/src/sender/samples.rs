@@ -110,9 +110,9 @@ fn headers(config: &SourceConfig, event_type: &str, id: &str) -> Headers {
         ]),
         Scheme::Standard => headers.push("user-agent", "Forms-Webhooks/1.0"),
         Scheme::Hmac => {
-            for (field, value) in [(&config.id, id), (&config.event_type, event_type)] {
-                if let Some(Field::Header(name)) = field {
-                    headers.push(name, value);
+            for (field, value) in places(config, event_type, id) {
+                if let Field::Header(name) = field {
+                    headers.push(&name, value);
                 }
             }
         }
@@ -120,11 +120,21 @@ fn headers(config: &SourceConfig, event_type: &str, id: &str) -> Headers {
     headers
 }
 
+/// Each place that an `hmac` source reads, with the value for it. One that both read gets the type.
+fn places<'v>(config: &SourceConfig, event_type: &'v str, id: &'v str) -> Vec<(Field, &'v str)> {
+    let of_type: Vec<_> = config.event_type.iter().flat_map(|text| Field::all_in(text)).collect();
+    let of_id =
+        config.id.iter().flat_map(|text| Field::all_in(text)).filter(|field| !of_type.contains(field));
+    let mut places: Vec<_> = of_id.map(|field| (field, id)).collect();
+    places.extend(of_type.into_iter().map(|field| (field, event_type)));
+    places
+}
+
 /// Puts the id and the type where an `hmac` source looks for them in the body.
 fn with_fields(config: &SourceConfig, json: &str, event_type: &str, id: &str) -> String {
     let mut body: Value = serde_json::from_str(json).unwrap_or_default();
-    for (field, value) in [(&config.id, id), (&config.event_type, event_type)] {
-        let Some(Field::Body(path)) = field else { continue };
+    for (field, value) in places(config, event_type, id) {
+        let Field::Body(path) = field else { continue };
         let place = path.iter().fold(&mut body, |parent, step| {
             if !parent.is_object() {
                 *parent = json!({});

@@ -14,6 +14,9 @@ pub struct DestinationConfig {
     /// Its path is treated as a secret.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub url: Option<Secret>,
+    /// Whether the host of `url` is treated as a secret too. It is set for one that comes from a variable.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub secret_host: bool,
     /// The `whsec_` secret that deliveries are signed with. If left out, the stored one is kept, or one is made.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub secret: Option<Secret>,

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 
 pub use bytesize::ByteSize;
 pub use destination::{DestinationConfig, Policy, Rate, Retry};
-pub use route::{RouteConfig, RouteSource, fits};
+pub use route::{RouteConfig, RouteSource, fits, fits_type};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub use source::{Field, SourceConfig};
@@ -26,7 +26,7 @@ pub struct Config {
     #[serde(skip_serializing_if = "Option::is_none", serialize_with = "exact_size")]
     #[schemars(with = "Option<String>")]
     pub storage_limit: Option<ByteSize>,
-    /// What templates can send as `{{ secrets.name }}`.
+    /// What templates can send as `{{ secrets.name }}`. One named `env-NAME` stands for `${NAME}` in routes.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub secrets: BTreeMap<Name, Secret>,
     pub sources: BTreeMap<Name, SourceConfig>,

@@ -14,7 +14,7 @@ pub struct RouteConfig {
     /// Patterns in which `*` stands for any text. Every type if left out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub types: Option<Vec<String>>,
-    /// An expression over `source`, `type`, `id`, `headers` and `body`.
+    /// An expression over `source`, `type`, `id`, `headers`, `query`, `body` and `received_at`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub when: Option<String>,
     /// The JSON to deliver in place of the event's body.
@@ -28,6 +28,13 @@ pub fn fits(pattern: &str, text: &str) -> bool {
     let pattern =
         WildcardBuilder::new(pattern.trim().as_bytes()).without_one_metasymbol().without_escape().build();
     pattern.is_ok_and(|pattern| pattern.is_match(text.as_bytes()))
+}
+
+/// Whether an event's type fits a pattern. If its source ends types with an action, as in `issues.opened`, the
+/// part before the action also counts.
+pub fn fits_type(pattern: &str, event_type: &str, has_actions: impl FnOnce() -> bool) -> bool {
+    fits(pattern, event_type)
+        || event_type.split_once('.').is_some_and(|(name, _)| fits(pattern, name) && has_actions())
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

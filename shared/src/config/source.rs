@@ -1,12 +1,9 @@
-use std::{fmt, str::FromStr};
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    ParseError, Period, Secret,
+    Period, Secret,
     signature::{Encoding, Scheme, Signing},
-    text_form::text_form,
 };
 
 /// A tool that posts to `/hooks/<name>`.
@@ -35,12 +32,12 @@ pub struct SourceConfig {
     /// For `hmac`: `hex` if left out.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub encoding: Option<Encoding>,
-    /// For `hmac`: where the event's id is. Without it, every request is a new event.
+    /// For `hmac`: an expression that gives the event's id. Without it, every request is a new event.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub id: Option<Field>,
-    /// For `hmac`: where the event's type is.
+    pub id: Option<String>,
+    /// For `hmac`: an expression that gives the event's type.
     #[serde(rename = "type", skip_serializing_if = "Option::is_none")]
-    pub event_type: Option<Field>,
+    pub event_type: Option<String>,
 }
 
 impl SourceConfig {
@@ -82,30 +79,30 @@ pub enum Field {
     Body(Vec<String>),
 }
 
-impl FromStr for Field {
-    type Err = ParseError;
+impl Field {
+    /// The place that `text` names, if it has only dots between its names. Here a `-` is part of a name.
+    pub fn plain(text: &str) -> Option<Self> {
+        let is_plain = text.trim().chars().all(|it| it.is_alphanumeric() || "._-@$#:".contains(it));
+        Self::split(text).filter(|_| is_plain)
+    }
 
-    fn from_str(text: &str) -> Result<Self, ParseError> {
-        // Filters write `headers["x-request-id"]`, so that form is taken here too.
+    /// Takes whatever stands between dots, brackets and quotes for a name.
+    pub fn split(text: &str) -> Option<Self> {
         let steps: Vec<_> =
             text.trim().split(['.', '[', ']', '"', '\'']).filter(|step| !step.is_empty()).collect();
-        match steps.split_first() {
-            Some((&"headers", [name])) => Ok(Self::Header(name.to_ascii_lowercase())),
-            Some((&"body", path @ [_, ..])) => {
-                Ok(Self::Body(path.iter().map(|&step| step.to_owned()).collect()))
+        match steps.split_first()? {
+            (&"headers", [name]) => Some(Self::Header(name.to_ascii_lowercase())),
+            (&"body", path @ [_, ..]) if path.len() <= Self::LONGEST_PATH => {
+                Some(Self::Body(path.iter().map(|&step| step.to_owned()).collect()))
             }
-            _ => Err(ParseError::expected(text, "a place such as body.id or headers.x-request-id")),
+            _ => None,
         }
     }
-}
 
-impl fmt::Display for Field {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Header(name) => write!(f, "headers.{name}"),
-            Self::Body(path) => write!(f, "body.{}", path.join(".")),
-        }
+    /// The places that an expression mentions, as far as a glance can tell.
+    pub fn all_in(expression: &str) -> impl Iterator<Item = Self> {
+        expression.split(|it: char| it.is_whitespace() || "|~+(),".contains(it)).filter_map(Self::split)
     }
-}
 
-text_form!(Field, "body.id");
+    const LONGEST_PATH: usize = 32;
+}

@@ -35,6 +35,10 @@ pub struct EventDetail {
     pub event: Event,
     /// The sender's headers. Signatures, cookies and tokens are never stored with an event.
     pub headers: Vec<(String, String)>,
+    /// The query of the request, without its tokens.
+    pub query: String,
+    /// Why filters and templates see no fields in its body, if they do not.
+    pub unreadable: Option<String>,
     pub deliveries: Vec<Delivery>,
 }
 
@@ -51,7 +55,7 @@ pub struct EventFilter {
     pub since: Option<Timestamp>,
     /// Received before this time.
     pub until: Option<Timestamp>,
-    /// Text in the body, source, type or sender's id. Case does not matter for ASCII letters.
+    /// Text in the body, source, type or sender's id. Case and JSON's escapes do not matter.
     pub text: Option<String>,
 }
 

@@ -78,6 +78,8 @@ pub struct SourceStatus {
     pub received: u64,
     /// How many of them are stored now.
     pub stored: u64,
+    /// How many requests repeated a stored event, and so changed nothing.
+    pub repeats: u64,
     pub refused: u64,
     /// Kept refusals that a re-check could admit.
     pub recheckable: u64,

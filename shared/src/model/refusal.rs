@@ -42,6 +42,9 @@ pub enum RefusalReason {
     /// Verified, but its id is absent or too long.
     #[strum(to_string = "no id")]
     NoId,
+    /// Verified, but the source's `type` fails on it.
+    #[strum(to_string = "no type")]
+    NoType,
     #[strum(to_string = "too large")]
     TooLarge,
 }

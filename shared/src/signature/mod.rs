@@ -37,6 +37,13 @@ pub enum Scheme {
     Hmac,
 }
 
+impl Scheme {
+    /// Whether its types can end in an action, as `issues.opened` and `Product.delete` do.
+    pub fn has_actions(self) -> bool {
+        matches!(self, Self::Github | Self::Shopify)
+    }
+}
+
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]

@@ -63,7 +63,10 @@ async fn handle(request: &web_sys::Request, env: &Env) -> Result<web_sys::Respon
     };
     match Gate::enter(&method, runtime::target_of(&url), credentials)? {
         Entry::Health => check_health(env).await,
-        Entry::Webhook(source) => to_js(&webhook::pass(request, env, source).await?).map_err(unavailable),
+        Entry::Webhook(source) => {
+            let query = url.split_once('?').map_or("", |(_, query)| query);
+            to_js(&webhook::pass(request, env, source, query).await?).map_err(unavailable)
+        }
         Entry::Api { target, body_limit } => pass_call(request, env, &method, &target, body_limit).await,
     }
 }

@@ -19,8 +19,14 @@ use crate::{
     runtime::{self, hub_count, now, unavailable},
 };
 
-pub async fn pass(request: &web_sys::Request, env: &Env, source: Name) -> Result<Response, ApiError> {
-    let headers = Headers::from_text(runtime::header_text(request).map_err(unavailable)?);
+pub async fn pass(
+    request: &web_sys::Request,
+    env: &Env,
+    source: Name,
+    query: &str,
+) -> Result<Response, ApiError> {
+    let mut headers = Headers::from_text(runtime::header_text(request).map_err(unavailable)?);
+    headers.push_query(query);
     Gate::check_headers(&headers)?;
     let announced = headers.get("content-length").and_then(|size| size.parse().ok());
     let mut timer = Delay::from(limits::UPLOAD_SILENCE);

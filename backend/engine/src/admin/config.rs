@@ -1,6 +1,6 @@
 //! Showing, planning and applying a config.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use switchboard_shared::{
     Name,
@@ -13,7 +13,8 @@ use switchboard_shared::{
 use crate::{
     Hub,
     error::{Result, refuse, suggestion},
-    routing::{KeyExpression, Payload, Router, Subject},
+    intake::{Identity, Sources, subject_of},
+    routing::{Payload, Router},
     setup,
     store::{EventRow, Span},
 };
@@ -61,11 +62,37 @@ impl Hub {
         }
     }
 
-    /// Fills in the secrets, and refuses a config that cannot work.
-    pub(super) fn resolve(&mut self, mut config: Config) -> Result<Config> {
-        setup::fill_secrets(&mut config, &self.rules.settings.config, &mut self.random);
+    /// Fills in the secrets, and refuses a config that cannot be stored. An import opens with any other.
+    pub(super) fn resolve(&mut self, config: Config) -> Result<Config> {
+        self.resolve_unless(config, |_| true)
+    }
+
+    /// Like [`Hub::resolve`], for a config that a person wrote. It also refuses what would never work.
+    fn resolve_written(&mut self, config: Config) -> Result<Config> {
+        self.resolve_unless(config, |_| false)
+    }
+
+    /// For a change to one source or destination, which a mistake that is already stored elsewhere must not stop.
+    pub(super) fn resolve_edited(&mut self, config: Config) -> Result<Config> {
+        let stored = &self.rules.settings.config;
+        let known = BTreeSet::from_iter(setup::mistakes(stored, stored));
+        self.resolve_unless(config, |mistake| known.contains(mistake))
+    }
+
+    fn resolve_unless(
+        &mut self,
+        mut config: Config,
+        is_tolerated: impl Fn(&Problem) -> bool,
+    ) -> Result<Config> {
+        let stored = &self.rules.settings.config;
+        setup::fill_secrets(&mut config, stored, &mut self.random);
         let mut problems = setup::problems(&config, self.host);
         problems.extend(self.moves_between_hubs(&config));
+        // Where a value has both, the mistake names the cause more exactly.
+        let mut mistakes = setup::mistakes(&config, stored);
+        mistakes.retain(|mistake| !is_tolerated(mistake));
+        problems.retain(|problem| mistakes.iter().all(|mistake| mistake.path != problem.path));
+        problems.append(&mut mistakes);
         if problems.is_empty() { Ok(config) } else { Err(ApiError::invalid_config(problems).into()) }
     }
 
@@ -73,7 +100,15 @@ impl Hub {
     fn moves_between_hubs(&self, config: &Config) -> Vec<Problem> {
         let moves = |(name, source): &(&Name, &SourceConfig)| {
             let held = self.tally.sources.get(*name).filter(|tally| tally.received > 0);
-            self.host.hubs > 1 && held.is_some_and(|tally| tally.placed_by != source.key)
+            // A key that does not compile has placed nothing, so it can be removed.
+            let is_removal_of_broken = |key: &Option<String>| {
+                let before = SourceConfig { key: key.clone(), ..SourceConfig::new(source.scheme) };
+                source.key.is_none() && Identity::of(&before).key.is_some_and(|key| key.is_err())
+            };
+            self.host.hubs > 1
+                && held.is_some_and(|tally| {
+                    tally.placed_by != source.key && !is_removal_of_broken(&tally.placed_by)
+                })
         };
         let problem = |(name, _): (&Name, _)| Problem {
             path: vec!["sources".into(), name.to_string(), "key".into()],
@@ -102,7 +137,7 @@ impl Hub {
     }
 
     pub(super) fn plan(&mut self, given: Config) -> Result<Plan> {
-        let config = self.resolve(given.clone())?;
+        let config = self.resolve_written(given.clone())?;
         let settings = &self.rules.settings;
         let changes = setup::changes(&settings.config, &config);
         let mut recent = if changes.is_empty() {
@@ -129,10 +164,14 @@ impl Hub {
         let mut warnings = Vec::new();
         for (name, source) in &config.sources {
             let is_changed = stored.get(name).is_some_and(|before| before.key != source.key);
-            let key = source.key.as_deref().filter(|_| is_changed).map(KeyExpression::compile);
-            let Some(Ok(key)) = key else { continue };
+            if !is_changed || source.key.is_none() {
+                continue;
+            }
+            let identity = Identity::of(source);
             let own = recent.iter().filter(|event| event.source == *name && event.size <= KEY_BYTES_CHECKED);
-            let has_key = |event| Ok(key.of(&Subject::of(event, &self.store.content(event)?)).is_some());
+            // One that fails shows in the impact.
+            let has_key =
+                |event| Ok(identity.key_of(&subject_of(event, self.store.content(event)?)) != Ok(None));
             let found: Vec<bool> = own.take(KEYS_CHECKED).map(has_key).collect::<Result<_>>()?;
             if !found.is_empty() && !found.contains(&true) {
                 let message = format!(
@@ -147,7 +186,7 @@ impl Hub {
 
     /// Runs the old and the new routes over recent events.
     fn impact_of(&self, config: &Config, recent: &[EventRow]) -> Result<(u64, Vec<Impact>)> {
-        let router = Router::new(config);
+        let (router, sources) = (Router::new(config), Sources::new(&config.sources, self.host.hubs));
         let mut impacts = BTreeMap::new();
         let (mut checked, mut bytes) = (0, 0);
         for event in recent {
@@ -156,14 +195,18 @@ impl Hub {
             }
             (checked, bytes) = (checked + 1, bytes + event.size);
             let content = self.store.content(event)?;
-            let subject = Subject::of(event, &content);
+            // Each gets a subject of its own, and so a whole budget.
+            let subject = || subject_of(event, content.clone());
             let is_heard = event.source.is_built_in_source() || config.sources.contains_key(&event.source);
             let before = if self.rules.has_source(&event.source) || event.source.is_built_in_source() {
-                self.rules.router.route(&subject)
+                self.rules.router.route(&subject(), None)
             } else {
                 Vec::new()
             };
-            let after = if is_heard { router.route(&subject) } else { Vec::new() };
+            let subject = subject();
+            let key_failure = sources.key_of(&subject).err();
+            let after = if is_heard { router.route(&subject, key_failure.as_deref()) } else { Vec::new() };
+            bytes += subject.bytes_worked();
             let mut note = |name: &Name, change: &dyn Fn(&mut Impact)| {
                 let empty =
                     || Impact { destination: name.clone(), gained: 0, lost: 0, errors: 0, first_error: None };
@@ -173,7 +216,7 @@ impl Hub {
                 if let Payload::Broken(cause) = &routed.payload {
                     note(&routed.destination, &|impact| {
                         impact.errors += 1;
-                        impact.first_error.get_or_insert_with(|| cause.clone());
+                        impact.first_error.get_or_insert_with(|| cause.to_string());
                     });
                 } else if before.iter().all(|old| old.destination != routed.destination) {
                     note(&routed.destination, &|impact| impact.gained += 1);
@@ -188,7 +231,7 @@ impl Hub {
     }
 
     pub(super) fn apply(&mut self, apply: ApplyConfig) -> Result<Applied> {
-        let config = self.resolve(apply.config.clone())?;
+        let config = self.resolve_written(apply.config.clone())?;
         let stranded = self.stranded_by(&config);
         check_apply(&apply, self.rules.settings.config_version, &stranded)?;
         let changes = setup::changes(&self.rules.settings.config, &config);

@@ -13,8 +13,8 @@ use super::{newest, not_found, page_size, search::Found, unchanged};
 use crate::{
     Hub,
     error::{Result, refuse},
+    expr::with_placeholders,
     hub::{Resent, interrupted},
-    routing::with_placeholders,
     store::{DeliveryRow, EventRow, PARKED, Span},
 };
 

@@ -1,7 +1,7 @@
 //! Events and refusals, as the API shows and changes them.
 
 use switchboard_shared::{
-    Cursor, EventId, RefusalId, Serial,
+    Cursor, EventId, Readable, RefusalId, Serial,
     api::{CountEvents, ErrorCode, FollowEvents, ListEvents, ReplayEvent},
     archive::Kept,
     model::{Count, DeliveryCounts, Done, Event, EventDetail, EventFilter, Feed, Order, Page, RefusalDetail},
@@ -88,14 +88,15 @@ impl Hub {
         let row = self.find_event(id)?;
         let deliveries =
             self.store.deliveries_of(id)?.into_iter().map(|delivery| self.show_delivery(delivery, &row));
+        let headers = self.store.headers(id)?;
+        // An event whose body is damaged can still be shown.
+        let content = self.store.content(&row).ok().filter(|content| !content.body.is_empty());
+        let unreadable = content.and_then(|content| Readable::of(&headers, &content.body).json().err());
         Ok(EventDetail {
             deliveries: deliveries.collect::<Result<_>>()?,
-            headers: self
-                .store
-                .headers(id)?
-                .iter()
-                .map(|(name, value)| (name.into(), value.into()))
-                .collect(),
+            headers: headers.iter().map(|(name, value)| (name.into(), value.into())).collect(),
+            query: headers.query().to_owned(),
+            unreadable: unreadable.map(|cause| format!("Its body could not be looked into: {cause}.")),
             event: self.show_event(row)?,
         })
     }
@@ -153,7 +154,14 @@ impl Hub {
             );
         };
         let content = self.store.refused_content(&refusal)?;
-        let shown = content.body.slice(..content.body.len().min(REFUSED_BODY_SHOWN));
+        // A form stays as it was sent, since this is where a person looks for why a signature is wrong.
+        let is_packed = content.headers.get("content-encoding").is_some();
+        let body = if is_packed {
+            Readable::of(&content.headers, &content.body).bytes().clone()
+        } else {
+            content.body
+        };
+        let shown = body.slice(..body.len().min(REFUSED_BODY_SHOWN));
         Ok(RefusalDetail {
             headers: masked_headers(&content.headers, self.rules.sources.signing(&refusal.source)),
             body: String::from_utf8_lossy(&shown).into_owned(),

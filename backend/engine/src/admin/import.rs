@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use bytes::Bytes;
 use switchboard_shared::{
-    EventId, Headers, HubNumber, Serial, Timestamp,
+    EventId, HubNumber, Serial, Timestamp,
     api::ErrorCode,
     archive::{ArchivedDelivery, ArchivedEvent, Imported, Kept, MoreDeliveries, Record, Setup, check_format},
     limits,
@@ -14,7 +14,8 @@ use switchboard_shared::{
 use crate::{
     Hub,
     error::{Result, refuse},
-    routing::Subject,
+    expr::Subject,
+    intake::variant,
     setup::{Fingerprint, lay_over},
     store::{Body, DeliveryRow, EventRow},
 };
@@ -92,7 +93,7 @@ impl Hub {
             headers,
             deliveries,
         } = archived;
-        if sender_id.len() > limits::SENDER_ID_BYTES
+        if sender_id.len() > limits::SENDER_ID_BYTES + variant::SUFFIX_BYTES
             || headers.as_text().len() > 2 * limits::HEADER_BYTES
             || size > limits::BODY_BYTES as u64
         {
@@ -107,7 +108,10 @@ impl Hub {
         let placed_by = match kept {
             _ if !is_keyed => None,
             Kept::Whole => {
-                self.rules.sources.key_of(&Subject::new(&source, &event_type, &sender_id, &headers, &body))
+                let mut subject = Subject::new(source.clone(), received_at, headers.clone(), body.clone());
+                (subject.event_type, subject.sender_id) =
+                    (event_type.clone(), variant::original_id(&sender_id).to_owned());
+                self.rules.sources.key_of(&subject).unwrap_or_default()
             }
             Kept::WithoutBody | Kept::IdOnly => key.clone(),
         };
@@ -126,10 +130,7 @@ impl Hub {
             EventRow { id, source, sender_id, event_type, key, received_at, size: size as usize, kept };
         if !is_home {
             self.tally.retention.note_event(id);
-            return self
-                .store
-                .insert_event(&event.into_id_copy(), &Headers::default(), &Body::default())
-                .map(drop);
+            return self.store.insert_event(&event.into_id_copy(), &headers, &Body::default()).map(drop);
         }
         self.store.insert_event(
             &event,

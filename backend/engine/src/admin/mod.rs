@@ -6,6 +6,7 @@ mod events;
 mod export;
 mod import;
 mod jobs;
+mod needle;
 mod overview;
 pub mod search;
 mod switches;

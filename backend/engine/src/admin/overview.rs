@@ -72,6 +72,7 @@ impl Hub {
             key: config.and_then(|config| config.key.clone()),
             received: tally.received,
             stored: tally.stored,
+            repeats: tally.repeats,
             refused: tally.refused.total,
             recheckable: tally.refused.kept,
             last_event_at: tally.last_event_at,
@@ -92,11 +93,8 @@ impl Hub {
         let settings = &self.rules.settings;
         let tally = self.tally.destination(name);
         let activity = self.activity.destinations.entry(name.clone()).or_default();
-        let target = match &config.url {
-            Some(url) => Target::Address {
-                url: address::masked(url),
-                headers: config.headers.keys().cloned().collect(),
-            },
+        let target = match address::masked(config) {
+            Some(url) => Target::Address { url, headers: config.headers.keys().cloned().collect() },
             None if config.simulated => {
                 let mode = settings.modes.get(name).copied().unwrap_or_default();
                 Target::Simulated { mode, applied: tally.applied, repeats: tally.repeats }

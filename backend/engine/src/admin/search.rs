@@ -3,19 +3,19 @@
 
 use std::{ops::Range, time::Duration};
 
-use memchr::memmem;
 use switchboard_shared::{
-    Cursor, Name, Serial, Timestamp,
+    Cursor, Name, Readable, Serial, Timestamp,
     archive::Kept,
-    config::fits,
-    json_in, limits,
+    limits,
     model::{DeliveryFilter, DeliveryStatus, EventFilter, HostKind},
 };
 
+use super::needle::Needle;
 use crate::{
     Hub,
     error::Result,
-    store::{EventRow, Scan, Scanned, Span},
+    routing::Router,
+    store::{Content, EventRow, Scan, Scanned, Span},
 };
 
 /// Reading a body counts as one row for each so many bytes.
@@ -36,8 +36,7 @@ struct EventTest<'a> {
     event_type: Option<&'a str>,
     since: Option<Timestamp>,
     until: Option<Timestamp>,
-    /// In lower case.
-    text: Option<String>,
+    text: Option<Needle>,
 }
 
 impl<'a> EventTest<'a> {
@@ -47,7 +46,7 @@ impl<'a> EventTest<'a> {
         times: Range<Option<Timestamp>>,
         text: &Option<String>,
     ) -> Self {
-        let text = text.as_deref().map(str::to_ascii_lowercase);
+        let text = text.as_deref().map(Needle::new);
         Self {
             source: source.as_ref(),
             event_type: event_type.as_deref(),
@@ -57,18 +56,27 @@ impl<'a> EventTest<'a> {
         }
     }
 
-    fn passes(&self, event: &EventRow) -> bool {
+    fn passes(&self, event: &EventRow, router: &Router) -> bool {
         event.kept != Kept::IdOnly
             && self.source.is_none_or(|source| *source == event.source)
-            && self.event_type.is_none_or(|pattern| fits(pattern, &event.event_type))
+            && self
+                .event_type
+                .is_none_or(|pattern| router.fits_type(pattern, &event.source, &event.event_type))
             && self.since.is_none_or(|since| event.received_at >= since)
             && self.until.is_none_or(|until| event.received_at < until)
     }
 
     fn finds_text_in(&self, bytes: &[u8]) -> bool {
-        self.text
-            .as_ref()
-            .is_none_or(|text| memmem::find(&bytes.to_ascii_lowercase(), text.as_bytes()).is_some())
+        self.text.as_ref().is_none_or(|text| text.is_in(bytes))
+    }
+
+    /// Also says how many bytes it went through.
+    fn finds_text_in_body(&self, Content { headers, body }: &Content) -> (bool, usize) {
+        let readable = Readable::of(headers, body);
+        // A form is also searched as it was sent, for a text such as `event=signup`.
+        let is_decoded = readable.bytes() != body && headers.get("content-encoding").is_none();
+        let is_found = |text: &Needle| text.is_in_json(readable.bytes()) || is_decoded && text.is_in(body);
+        (self.text.as_ref().is_none_or(is_found), body.len().max(readable.bytes().len()))
     }
 
     fn finds_text_in_names(&self, event: &EventRow) -> bool {
@@ -129,7 +137,7 @@ impl Hub {
             |item, _| {
                 Ok(status.is_none_or(|status| status == item.status)
                     && destination.as_ref().is_none_or(|destination| *destination == item.destination)
-                    && test.passes(&item.event)
+                    && test.passes(&item.event, &self.rules.router)
                     && (item.has_key
                         || test.finds_text_in(item.destination.as_bytes())
                         || test.finds_text_in_names(&item.event)))
@@ -158,15 +166,15 @@ impl Hub {
             read,
             |event| event.id.into(),
             |event, rows_spent| {
-                if !test.passes(event) {
+                if !test.passes(event, &self.rules.router) {
                     return Ok(false);
                 }
                 if test.finds_text_in_names(event) {
                     return Ok(true);
                 }
-                *rows_spent += 1 + event.size / BYTES_PER_ROW;
-                let content = self.store.content(event)?;
-                Ok(test.finds_text_in(&json_in(content.headers.get("content-type"), &content.body)))
+                let (is_found, bytes) = test.finds_text_in_body(&self.store.content(event)?);
+                *rows_spent += 1 + bytes / BYTES_PER_ROW;
+                Ok(is_found)
             },
         )
     }

@@ -35,7 +35,7 @@ impl Hub {
     ) -> Result<bool> {
         let mut config = self.rules.settings.config.clone();
         edit(&mut config);
-        let config = self.resolve(config)?;
+        let config = self.resolve_edited(config)?;
         self.change_settings(|settings| {
             settings.config = config;
             also(settings);
@@ -139,7 +139,6 @@ impl Hub {
             return refuse(ErrorCode::BadRequest, message);
         }
         let sources = self.distinct_sources(sources)?;
-        let shown = address::masked(&url).replace(Secret::PLACEHOLDER, "...");
         let schedule = retry.as_ref().map(|retry| format!(", with retry {retry}")).unwrap_or_default();
         let edit = |config: &mut Config| {
             let destination = config.destinations.entry(name.clone()).or_default();
@@ -158,7 +157,11 @@ impl Hub {
                 to: vec![name.clone()],
             }));
         };
-        match self.edit_config(edit, |_| {})? {
+        let has_changed = self.edit_config(edit, |_| {})?;
+        let shown = address::masked(self.destination_config(&name)?)
+            .unwrap_or_default()
+            .replace(Secret::PLACEHOLDER, "...");
+        match has_changed {
             true if create => {
                 let describe = |source: &RouteSource| match source {
                     RouteSource::Every => "every source".to_owned(),

@@ -135,6 +135,7 @@ fn add_overview(all: &mut Overview, part: Overview) {
 fn add_source(all: &mut SourceStatus, part: SourceStatus) {
     all.received += part.received;
     all.stored += part.stored;
+    all.repeats += part.repeats;
     all.refused += part.refused;
     all.recheckable += part.recheckable;
     all.last_event_at = all.last_event_at.max(part.last_event_at);

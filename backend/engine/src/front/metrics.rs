@@ -28,6 +28,7 @@ const OF_SERVER: &[Metric<Overview>] = &[
 const OF_SOURCES: &[Metric<SourceStatus>] = &[
     ("events_received_total", "Events accepted.", |it, _| count(it.received)),
     ("events_stored", "Events stored now.", |it, _| count(it.stored)),
+    ("repeats_total", "Requests that repeated a stored event.", |it, _| count(it.repeats)),
     ("refusals_total", "Requests refused.", |it, _| count(it.refused)),
     ("last_event_age_seconds", "Time since the last event.", |it, now| {
         Some(now.since(it.last_event_at?).as_secs_f64())

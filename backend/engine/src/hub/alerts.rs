@@ -23,6 +23,7 @@ pub enum Topic {
     Gone,
     Recovered,
     Refused,
+    ReusedId,
     Silent,
     Storage,
 }
@@ -99,8 +100,11 @@ impl Hub {
         for thread in threads.iter_mut().filter(|thread| is(thread, Some(topic))) {
             thread.signal.count += count;
             detail.clone_into(&mut thread.signal.detail);
-            let gather =
-                if matches!(topic, Topic::Failed | Topic::Refused) { GATHER } else { Duration::ZERO };
+            let gather = if matches!(topic, Topic::Failed | Topic::Refused | Topic::ReusedId) {
+                GATHER
+            } else {
+                Duration::ZERO
+            };
             thread.due.get_or_insert((now + gather).max(thread.last_sent.min(now) + thread.quiet));
         }
     }
@@ -164,6 +168,14 @@ impl Hub {
                 let text =
                     format!("{subject} refused {}. The latest: {detail}", counted("request", "requests"));
                 ("source.refused", "source", text)
+            }
+            Topic::ReusedId => {
+                let text = format!(
+                    "{subject} sent {} with the id of an earlier one but other content. Their deliveries are held as \
+                     failed: resend or cancel them. The latest: {detail}",
+                    counted("event", "events")
+                );
+                ("source.reused_id", "source", text)
             }
             Topic::Silent => {
                 ("source.silent", "source", format!("{subject} has sent nothing for more than {detail}."))

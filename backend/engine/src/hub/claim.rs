@@ -11,9 +11,9 @@ use super::{
 use crate::{
     Response,
     error::{Error, Result},
+    expr::{missing_secret, with_secrets},
     intake::descriptive_headers,
     outbound::{Dispatch, Ticket},
-    routing::{missing_secret, with_secrets},
     setup::{Destination, Way},
     store::{Content, DeliveryRow, EventRow, PARKED},
 };
@@ -234,10 +234,7 @@ impl Hub {
         };
         let mut headers = match templated {
             Some(_) => [("content-type", Response::JSON)].into_iter().collect(),
-            None => descriptive_headers(
-                &content.headers,
-                self.rules.sources.signing(&event.source).map(|it| it.scheme()),
-            ),
+            None => descriptive_headers(&content.headers),
         };
         headers.push("switchboard-source", &event.source);
         headers.push("switchboard-event-type", &event.event_type);

@@ -1,11 +1,12 @@
 //! A delivery's changes of status, the order within a key, and what a person can do about either.
 
-use switchboard_shared::{Timestamp, archive::Kept, model::DeliveryStatus};
+use switchboard_shared::{Name, Timestamp, archive::Kept, model::DeliveryStatus};
 
 use super::{Change, Hub, claim::LONGEST_CLAIM};
 use crate::{
     error::Result,
-    routing::{Payload, Routed, Subject},
+    intake::subject_of,
+    routing::{Payload, Routed},
     store::{DeliveryRow, EventRow, PARKED},
 };
 
@@ -138,18 +139,17 @@ impl Hub {
             return self.save(&delivery).map(|()| Resent::Sooner);
         }
         if delivery.misrouted {
-            let routed = self
-                .route_again(event)?
-                .into_iter()
-                .find(|routed| routed.destination == delivery.destination);
+            let mut event = event.clone();
+            let routed = self.route_again(&mut event, Some(&delivery.destination))?.pop();
+            delivery.line = event.line();
             match routed.map(|routed| routed.payload) {
                 None => {
                     self.cancel(delivery, "Today's routes no longer send this event here.")?;
                     return Ok(Resent::NoLongerRouted);
                 }
                 Some(Payload::Broken(cause)) => {
-                    delivery.note = Some(cause.clone());
-                    return self.save(&delivery).map(|()| Resent::StillBroken(cause));
+                    delivery.note = Some(cause.to_string());
+                    return self.save(&delivery).map(|()| Resent::StillBroken(cause.to_string()));
                 }
                 Some(payload) => self.store.set_delivery_body(delivery.id, payload.body())?,
             }
@@ -181,8 +181,19 @@ impl Hub {
         self.change_status(&mut delivery, DeliveryStatus::Cancelled).map(|()| true)
     }
 
-    pub(super) fn route_again(&self, event: &EventRow) -> Result<Vec<Routed>> {
-        let content = self.store.content(event)?;
-        Ok(self.rules.router.route(&Subject::of(event, &content)))
+    /// What today's routes give all destinations, or one. An event with no key gets the one that it has today.
+    pub(super) fn route_again(&self, event: &mut EventRow, only: Option<&Name>) -> Result<Vec<Routed>> {
+        let subject = subject_of(event, self.store.content(event)?);
+        let key = if event.key.is_none() { self.rules.sources.key_of(&subject) } else { Ok(None) };
+        if let Ok(Some(key)) = &key {
+            event.key = Some(key.clone());
+            self.store.set_key(event)?;
+        }
+        // With several hubs a key cannot be changed, so a person who sends the event again lets it go without one.
+        let key_failure = key.err().filter(|_| self.host.hubs == 1);
+        Ok(match only {
+            Some(name) => Vec::from_iter(self.rules.router.route_to(name, &subject, key_failure.as_deref())),
+            None => self.rules.router.route(&subject, key_failure.as_deref()),
+        })
     }
 }

@@ -12,8 +12,8 @@ use switchboard_shared::{
 use super::{Hub, claim::INTERRUPTIONS_BEFORE_RUNNING_ALONE, health::Sign, retry_after};
 use crate::{
     error::Result,
+    expr::Secrets,
     outbound::{Ending, Report, Ticket},
-    routing::Secrets,
     setup::{Destination, Way},
     store::DeliveryRow,
 };

@@ -45,14 +45,17 @@ impl Hub {
             return Ok(Vec::new());
         }
         let earlier = self.store.deliveries_of(event.id)?;
-        let mut routed = match recipients {
+        let event = &mut event.clone();
+        let routed = match recipients {
             Recipients::Raw(name) => vec![Routed { destination: name.clone(), payload: Payload::Original }],
-            Recipients::Lacking | Recipients::Routed(_) => self.route_again(event)?,
+            Recipients::Routed(name) => self.route_again(event, Some(name))?,
+            Recipients::Lacking => {
+                let lacks = |routed: &Routed| {
+                    earlier.iter().all(|delivery| delivery.destination != routed.destination)
+                };
+                self.route_again(event, None)?.into_iter().filter(lacks).collect()
+            }
         };
-        routed.retain(|routed| match recipients {
-            Recipients::Lacking => earlier.iter().all(|delivery| delivery.destination != routed.destination),
-            Recipients::Routed(name) | Recipients::Raw(name) => routed.destination == *name,
-        });
         let first_number = earlier.last().map_or(1, |last| last.id.number + 1);
         for (routed, number) in routed.iter().zip(first_number..) {
             let delivery = DeliveryRow::new(event, number, routed.destination.clone(), self.random_key());

@@ -253,7 +253,7 @@ impl Hub {
         *stored = stored.saturating_sub(1);
         self.changes.invalidate();
         if keeps_id {
-            self.store.strip_event(event, Kept::IdOnly)?
+            self.store.strip_event(event, Kept::IdOnly, self.content_digest(event))?
         } else {
             self.store.delete_event(event)?
         }
@@ -264,6 +264,6 @@ impl Hub {
     pub(crate) fn erase(&mut self, event: &EventRow) -> Result<()> {
         self.store.strip_deliveries(event.id)?;
         self.changes.push(Change::Event(event.id));
-        self.store.strip_event(event, Kept::WithoutBody)
+        self.store.strip_event(event, Kept::WithoutBody, self.content_digest(event))
     }
 }

@@ -52,6 +52,7 @@ pub struct Tally {
 pub struct SourceTally {
     pub received: u64,
     pub stored: u64,
+    pub repeats: u64,
     pub last_event_at: Option<Timestamp>,
     /// When the present secret last matched.
     pub matched_at: Option<Timestamp>,

@@ -3,13 +3,12 @@
 use std::time::Duration;
 
 use switchboard_shared::{
-    Name, Secret,
-    config::Field,
-    limits,
+    Name, Readable, Secret, limits,
     signature::{Encoding, Flaw, Key, Scheme, Signing},
 };
 
-use super::{Fault, Sources, Upload, Webhook, headers::is_signature, source::Source};
+use super::{Fault, Sources, Upload, Webhook, source::Source};
+use crate::withheld::is_signature;
 
 /// How much may be hashed for one diagnosis, so that a forgery stays cheap.
 const HASHING_BYTES: usize = 8 << 20;
@@ -23,7 +22,15 @@ pub fn diagnose(sources: &Sources, webhook: &Webhook, fault: &Fault) -> String {
     let case = Case { sources, source, webhook, body };
     match fault {
         Fault::TooLarge | Fault::LongId => fault.answer().message,
-        Fault::NoId => format!("The signature is right, but there is no id in {}.", place_of_id(source)),
+        Fault::NoId => {
+            format!(
+                "The signature is right, but there is no id in {}.{}",
+                place_of_id(source),
+                why_unread(webhook)
+            )
+        }
+        Fault::IdFailed(cause) => format!("The signature is right, but the source's id failed: {cause}."),
+        Fault::NoType(cause) => format!("The signature is right, but the source's type failed: {cause}."),
         Fault::Signature(Flaw::Missing { header }) => case.missing(header),
         Fault::Signature(Flaw::Malformed { header }) => case.malformed(header),
         Fault::Signature(Flaw::Mismatch) => case.mismatch(),
@@ -43,8 +50,15 @@ fn place_of_id(source: &Source) -> String {
         Scheme::Stripe => "the body's id field".into(),
         Scheme::Github => "the X-GitHub-Delivery header".into(),
         Scheme::Standard => "the webhook-id header".into(),
-        Scheme::Hmac => source.config.id.as_ref().map(Field::to_string).unwrap_or_default(),
+        Scheme::Hmac => source.config.id.clone().unwrap_or_default(),
     }
+}
+
+/// A sentence to add, if the body has no fields.
+fn why_unread(webhook: &Webhook) -> String {
+    let Upload::Body(body) = &webhook.upload else { return String::new() };
+    let cause = Readable::of(&webhook.headers, body).json().err();
+    cause.map(|cause| format!(" Its body could not be looked into: {cause}.")).unwrap_or_default()
 }
 
 struct Case<'a> {

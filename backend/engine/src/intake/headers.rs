@@ -1,39 +1,59 @@
-//! Which of a sender's headers are secret, which are stored, and which are passed on.
+//! Which of a sender's headers are stored, shown and passed on.
 
-use switchboard_shared::{
-    Headers,
-    signature::{Scheme, Signing},
-};
+use switchboard_shared::{Headers, signature::Signing};
 
-/// They describe the hop, not the event.
-const TRANSPORT: [&str; 8] = [
+use crate::withheld::{is_secret_header, is_secret_parameter, is_withheld_header};
+
+/// Headers that are stored but not passed on. A receiver would take them to tell of our request, or obey them.
+const NOT_FORWARDED: [&str; 17] = [
+    "cdn-loop",
+    "date",
+    "forwarded",
     "host",
-    "connection",
-    "keep-alive",
-    "content-length",
-    "transfer-encoding",
-    "accept",
-    "accept-encoding",
-    "expect",
+    "idempotency-key",
+    "origin",
+    "range",
+    "referer",
+    "remote-user",
+    "true-client-ip",
+    "user-agent",
+    "via",
+    "x-client-ip",
+    "x-method-override",
+    "x-real-ip",
+    "x-rewrite-url",
+    "x-scheme",
 ];
-
-pub fn is_signature(name: &str, signing: Option<&Signing>) -> bool {
-    matches!(signing, Some(Signing::Hmac { header, .. }) if header == name)
-        || name.contains("signature")
-        || name.contains("hmac")
-        || name.ends_with("-sig")
-}
-
-/// With a stored body, a GitHub or Shopify signature is enough to forge a new event.
-fn is_secret(name: &str, signing: Option<&Signing>) -> bool {
-    const WORDS: [&str; 9] =
-        ["auth", "cookie", "token", "secret", "password", "api-key", "apikey", "jwt", "credential"];
-    is_signature(name, signing) || WORDS.iter().any(|word| name.contains(word))
-}
+const NOT_FORWARDED_PREFIXES: [&str; 16] = [
+    "accept",
+    "cf-",
+    "fly-",
+    "if-",
+    "mf-",
+    "proxy-",
+    "sec-",
+    "svix-",
+    "switchboard-",
+    "webhook-",
+    "x-amzn-",
+    "x-envoy-",
+    "x-forwarded-",
+    "x-http-method",
+    "x-middleware-",
+    "x-original-",
+];
 
 /// Secrets are dropped before an event is stored, so nothing downstream can leak them.
 pub fn storable_headers(headers: &Headers, signing: &Signing) -> Headers {
-    headers.filtered(|name| !TRANSPORT.contains(&name) && !is_secret(name, Some(signing)))
+    let mut storable = headers.filtered(|name| !is_withheld_header(name, Some(signing)));
+    let is_harmless = |parameter: &&str| {
+        url::form_urlencoded::parse(parameter.as_bytes())
+            .all(|(name, _)| !is_secret_parameter(&name.to_lowercase()))
+    };
+    if !headers.query().is_empty() {
+        storable.push_query(&headers.query().split('&').filter(is_harmless).collect::<Vec<_>>().join("&"));
+    }
+    storable
 }
 
 /// A refused request's headers, for the operator.
@@ -45,36 +65,20 @@ pub fn masked_headers(headers: &Headers, signing: Option<&Signing>) -> Vec<(Stri
             .any(|word| matches!(word.len(), 43 | 64) && !word.contains(['.', '-', '(']))
     };
     let mask = |(name, value): (&str, &str)| {
-        let hidden = is_secret(name, signing) || looks_like_digest(value);
+        let hidden = is_secret_header(name, signing) || looks_like_digest(value);
         (name.to_owned(), if hidden { "<hidden>" } else { value }.to_owned())
     };
     headers.iter().map(mask).collect()
 }
 
-/// The stored headers that a destination needs to understand the original body.
-pub fn descriptive_headers(headers: &Headers, scheme: Option<Scheme>) -> Headers {
-    const SHOPIFY: [&str; 12] = [
-        "topic",
-        "sub-topic",
-        "shop-domain",
-        "api-version",
-        "webhook-id",
-        "event-id",
-        "triggered-at",
-        "name",
-        "test",
-        "action",
-        "handle",
-        "resource-id",
-    ];
-    const GITHUB: [&str; 5] =
-        ["event", "delivery", "hook-id", "hook-installation-target-id", "hook-installation-target-type"];
-    let among = |name: Option<&str>, list: &[&str]| name.is_some_and(|name| list.contains(&name));
-    headers.filtered(|name| match scheme {
-        _ if matches!(name, "content-type" | "content-encoding") => true,
-        Some(Scheme::Shopify) => among(name.trim_start_matches("x-").strip_prefix("shopify-"), &SHOPIFY),
-        Some(Scheme::Github) => among(name.strip_prefix("x-github-"), &GITHUB),
-        _ => false,
+/// The stored headers that describe the event, which a destination gets with the original body.
+pub fn descriptive_headers(stored: &Headers) -> Headers {
+    stored.filtered(|name| {
+        matches!(name, "content-type" | "content-encoding")
+            || !NOT_FORWARDED.contains(&name)
+                && !NOT_FORWARDED_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+                // An event that an earlier release stored can have more.
+                && !is_withheld_header(name, None)
     })
 }
 

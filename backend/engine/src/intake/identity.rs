@@ -1,126 +1,175 @@
-//! Where each sender puts an event's id and type.
+//! Where each sender puts an event's id, type and ordering key.
 
-use std::{borrow::Cow, fmt};
-
-use bytes::Bytes;
-use serde::{
-    Deserialize, Deserializer,
-    de::{IgnoredAny, MapAccess, Visitor},
-};
-use serde_json::value::RawValue;
+use sha2::{Digest, Sha256};
 use switchboard_shared::{
-    Headers,
     config::{Field, SourceConfig},
-    json_in, limits,
+    limits,
+    readable::json::{self, Token},
     signature::{Scheme, header},
 };
 
 use super::Fault;
+use crate::{
+    expr::{Context, Expression, Purpose, Secrets, Subject},
+    withheld,
+};
 
 /// The type of an event that names none.
 const UNTYPED: &str = "event";
+const LONGEST_KEY: usize = 200;
+/// The most bytes of JSON that one byte of text can take.
+const ESCAPED_BYTES: usize = 6;
 
-/// The sender's id, unless the source has none, and the type.
-pub fn read(
-    source: &SourceConfig,
-    headers: &Headers,
-    body: &Bytes,
-) -> Result<(Option<String>, String), Fault> {
-    let json = || json_in(headers.get("content-type"), body);
-    let header = |name: &str| headers.get(name).filter(|value| !value.is_empty()).map(str::to_owned);
-    let (id, event_type) = match source.scheme {
-        Scheme::Shopify => {
-            let family =
-                if headers.get(header::SHOPIFY_EVENTS_SIGNATURE).is_some() { "shopify" } else { "x-shopify" };
-            let own = |name| header(&format!("{family}-{name}"));
-            let topic = own("topic");
-            // One merchant action has one event id under several topics.
-            let by_event = || Some(format!("{}:{}", topic.as_deref().unwrap_or(UNTYPED), own("event-id")?));
-            (own("webhook-id").or_else(by_event), topic)
-        }
-        Scheme::Stripe => fields(&json(), ["id", "type"]).map(text).into(),
-        Scheme::Github => {
-            let [action] = fields(&json(), ["action"]).map(text);
-            let event_type = header("x-github-event").map(|event| match action {
-                Some(action) => format!("{event}.{action}"),
-                None => event,
-            });
-            (header("x-github-delivery"), event_type)
-        }
-        Scheme::Standard => {
-            let event_type = fields(&json(), ["type", "event", "event_type"]).into_iter().find_map(text);
-            (header(header::StandardNames::of(headers).id), event_type)
-        }
-        Scheme::Hmac => {
-            let find = |field: &Option<Field>| match field.as_ref()? {
-                Field::Header(name) => header(name),
-                Field::Body(path) => text(descend(&json(), path)),
-            };
-            (find(&source.id), find(&source.event_type))
-        }
-    };
-    match &id {
-        None if source.scheme != Scheme::Hmac || source.id.is_some() => Err(Fault::NoId),
-        Some(id) if id.len() > limits::SENDER_ID_BYTES => Err(Fault::LongId),
-        _ => {
-            let mut event_type = event_type.unwrap_or_else(|| UNTYPED.to_owned());
-            event_type.truncate(event_type.floor_char_boundary(limits::EVENT_TYPE_BYTES));
-            Ok((id, event_type))
-        }
-    }
+/// A source's expressions. A stored one that no longer compiles fails on each event, with the cause.
+pub struct Identity {
+    scheme: Scheme,
+    pub id: Option<Result<Expression, String>>,
+    pub event_type: Option<Result<Expression, String>>,
+    pub key: Option<Result<Expression, String>>,
 }
 
-/// A string that is not empty, or a number with all its digits.
-fn text(value: Option<&RawValue>) -> Option<String> {
-    let raw = value?.get();
-    if raw.starts_with(|c: char| c.is_ascii_digit() || c == '-') {
-        return Some(raw.to_owned());
-    }
-    serde_json::from_str::<String>(raw).ok().filter(|text| !text.is_empty())
-}
-
-fn descend<'a>(json: &'a [u8], path: &[String]) -> Option<&'a RawValue> {
-    let (step, rest) = path.split_first()?;
-    let found = match step.parse::<usize>() {
-        Ok(index) if json.starts_with(b"[") => {
-            *serde_json::from_slice::<Vec<&RawValue>>(json).ok()?.get(index)?
+impl Identity {
+    pub fn of(source: &SourceConfig) -> Self {
+        let signing = source.signing();
+        let key = Context {
+            purpose: Purpose::Key,
+            secrets: &Secrets::new(),
+            withholds_header: &|name| withheld::is_withheld_header(name, Some(&signing)),
+            withholds_parameter: withheld::is_secret_parameter,
+        };
+        // The id and the type are read before any header is dropped.
+        let name = |text: &Option<String>, purpose| {
+            let context =
+                Context { purpose, withholds_header: &|_| false, withholds_parameter: |_| false, ..key };
+            let text = text.as_deref()?;
+            Some(
+                Field::plain(text)
+                    .map_or_else(|| Expression::compile(text, context), |it| Ok(Expression::of_field(&it))),
+            )
+        };
+        Self {
+            scheme: source.scheme,
+            id: name(&source.id, Purpose::Id),
+            event_type: name(&source.event_type, Purpose::Type),
+            key: source.key.as_deref().map(|text| Expression::compile(text, key)),
         }
-        _ => fields(json, [step]).into_iter().next()??,
-    };
-    if rest.is_empty() { Some(found) } else { descend(found.get().as_bytes(), rest) }
-}
-
-/// Top-level fields of a JSON object, found without building the rest. It stops once it has them all.
-fn fields<'a, const N: usize>(json: &'a [u8], names: [&str; N]) -> [Option<&'a RawValue>; N] {
-    #[derive(Deserialize)]
-    struct FieldName<'a>(#[serde(borrow)] Cow<'a, str>);
-
-    struct Pick<'p, 'a, const N: usize> {
-        names: [&'p str; N],
-        found: &'p mut [Option<&'a RawValue>; N],
     }
 
-    impl<'a, const N: usize> Visitor<'a> for Pick<'_, 'a, N> {
-        type Value = ();
-
-        fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-            f.write_str("an object")
-        }
-
-        fn visit_map<A: MapAccess<'a>>(self, mut object: A) -> Result<(), A::Error> {
-            while self.found.iter().any(Option::is_none) {
-                let Some(FieldName(name)) = object.next_key()? else { break };
-                match self.names.iter().zip(self.found.iter_mut()).find(|(wanted, _)| **wanted == name) {
-                    Some((_, slot)) => *slot = Some(object.next_value()?),
-                    None => drop(object.next_value::<IgnoredAny>()?),
-                }
+    /// Storage format 1 wrote `body["Message ID"]` as `body.Message ID`, which is no expression.
+    pub fn of_stored(source: &SourceConfig) -> Self {
+        let mut identity = Self::of(source);
+        for (compiled, text) in
+            [(&mut identity.id, &source.id), (&mut identity.event_type, &source.event_type)]
+        {
+            if let (Some(Err(_)), Some(field)) = (&compiled, text.as_deref().and_then(Field::split)) {
+                *compiled = Some(Ok(Expression::of_field(&field)));
             }
-            Ok(())
+        }
+        identity
+    }
+
+    /// Sets the subject's type, and gives the sender's id unless the source has none.
+    pub fn read(&self, subject: &mut Subject) -> Result<Option<String>, Fault> {
+        let (id, event_type) = self.fixed_by_scheme(subject);
+        let event_type = match &self.event_type {
+            Some(expression) => {
+                name_from(expression, subject, limits::EVENT_TYPE_BYTES).map_err(Fault::NoType)?
+            }
+            None => event_type,
+        };
+        subject.event_type =
+            cut(event_type.as_deref().unwrap_or(UNTYPED), limits::EVENT_TYPE_BYTES).to_owned();
+        let id = match &self.id {
+            Some(expression) => {
+                name_from(expression, subject, 2 * limits::SENDER_ID_BYTES).map_err(Fault::IdFailed)?
+            }
+            None => id,
+        };
+        match id {
+            None if self.scheme != Scheme::Hmac || self.id.is_some() => Err(Fault::NoId),
+            Some(id) if id.len() > limits::SENDER_ID_BYTES => Err(Fault::LongId),
+            id => Ok(id),
         }
     }
 
+    /// The id and the type.
+    fn fixed_by_scheme(&self, subject: &Subject) -> (Option<String>, Option<String>) {
+        let headers = subject.headers();
+        let header = |name: &str| headers.get(name).filter(|value| !value.is_empty()).map(str::to_owned);
+        let with_action = |name: Option<String>, action: Option<String>| match (name?, action) {
+            (name, Some(action)) => Some(format!("{name}.{action}")),
+            (name, None) => Some(name),
+        };
+        match self.scheme {
+            Scheme::Shopify => {
+                let is_events = headers.get(header::SHOPIFY_EVENTS_SIGNATURE).is_some();
+                let own =
+                    |name| header(&format!("{}-{name}", if is_events { "shopify" } else { "x-shopify" }));
+                let topic = own("topic");
+                // One merchant action has one event id under several topics.
+                let by_event =
+                    || Some(format!("{}:{}", topic.as_deref().unwrap_or(UNTYPED), own("event-id")?));
+                (
+                    own("webhook-id").or_else(by_event),
+                    with_action(topic, is_events.then(|| own("action")).flatten()),
+                )
+            }
+            Scheme::Stripe => fields(subject, ["id", "type"]).into(),
+            Scheme::Github => {
+                let [action] = fields(subject, ["action"]);
+                (header("x-github-delivery"), with_action(header("x-github-event"), action))
+            }
+            Scheme::Standard => {
+                let event_type =
+                    fields(subject, ["type", "event", "event_type"]).into_iter().flatten().next();
+                (header(header::StandardNames::of(headers).id), event_type)
+            }
+            Scheme::Hmac => (None, None),
+        }
+    }
+
+    /// An event that lacks the key's field has none, and waits for no other.
+    pub fn key_of(&self, subject: &Subject) -> Result<Option<String>, String> {
+        let Some(expression) = &self.key else { return Ok(None) };
+        // A digest keeps long keys apart, where cutting them would not.
+        let shortened = |key: &str| {
+            if key.len() > LONGEST_KEY { hex::encode(Sha256::digest(key)) } else { key.to_owned() }
+        };
+        expression.as_ref().map_err(String::clone)?.key(subject, shortened)
+    }
+}
+
+fn cut(text: &str, most: usize) -> &str {
+    text.split_at(text.floor_char_boundary(most)).0
+}
+
+fn name_from(
+    expression: &Result<Expression, String>,
+    subject: &Subject,
+    most: usize,
+) -> Result<Option<String>, String> {
+    expression.as_ref().map_err(String::clone)?.name(subject, |name| cut(name, most).to_owned())
+}
+
+/// Top-level texts and numbers of the body. It stops once it has them all, so most of a body is never read.
+fn fields<const N: usize>(subject: &Subject, names: [&str; N]) -> [Option<String>; N] {
     let mut found = [None; N];
-    // Stopping early is an error to the parser, and so is a body that is not JSON. Neither matters here.
-    serde_json::Deserializer::from_slice(json).deserialize_map(Pick { names, found: &mut found }).ok();
-    found
+    for member in json::members(subject.readable().bytes()).map_while(Result::ok) {
+        if let Some((_, slot)) = names.iter().zip(&mut found).find(|(name, _)| name.as_bytes() == member.name)
+        {
+            *slot = Some(member.value);
+            if found.iter().all(Option::is_some) {
+                break;
+            }
+        }
+    }
+    // What is cut off here is too long for an id, and would be cut off a type.
+    let most = ESCAPED_BYTES * 2 * limits::SENDER_ID_BYTES;
+    found.map(|value| match Token::of(value?).ok()? {
+        Token::Number(digits) => Some(cut(digits, most).to_owned()),
+        Token::Text(escaped @ [_, ..]) => {
+            Some(json::text(escaped.get(..most).unwrap_or(escaped)).into_owned())
+        }
+        _ => None,
+    })
 }

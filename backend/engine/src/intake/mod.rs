@@ -4,17 +4,21 @@ mod doctor;
 mod headers;
 mod identity;
 mod source;
+pub mod variant;
 
 use bytes::Bytes;
 pub use doctor::diagnose;
 pub use headers::{content_type, descriptive_headers, masked_headers};
-pub use source::{Fault, Inspected, Sources, Verified};
+pub use identity::Identity;
+pub use source::{Fault, Identified, Inspected, Sources};
 use switchboard_shared::{Headers, HubNumber, IdempotencyKey, Name, Timestamp};
 
 use crate::{
     Rules,
-    routing::{Routed, Subject},
-    store::Body,
+    expr::Subject,
+    routing::Routed,
+    setup::Fingerprint,
+    store::{Body, Content, EventRow},
 };
 
 /// A POST to `/hooks/<source>`.
@@ -53,9 +57,24 @@ pub enum Verdict {
 
 /// An event that is ready to be stored.
 pub struct Accepted {
-    pub event: Verified,
+    /// `None` for a source that has no ids.
+    pub sender_id: Option<String>,
+    pub event_type: String,
+    pub key: Option<String>,
+    /// Without secrets.
+    pub headers: Headers,
+    /// Set if it was the previous secret that matched.
+    pub previous_secret: Option<Fingerprint>,
     pub body: Body,
     pub routed: Vec<Routed>,
+}
+
+/// A stored event, as its expressions see it.
+pub fn subject_of(event: &EventRow, Content { headers, body }: Content) -> Subject {
+    let mut subject = Subject::new(event.source.clone(), event.received_at, headers, body);
+    subject.event_type.clone_from(&event.event_type);
+    variant::original_id(&event.sender_id).clone_into(&mut subject.sender_id);
+    subject
 }
 
 impl Rules {
@@ -69,16 +88,19 @@ impl Rules {
             None => Verdict::UnknownSource,
             Some(Inspected { hub: Some(hub), .. }) if hub != self.host.hub => Verdict::Elsewhere(hub),
             Some(Inspected { result: Err(fault), .. }) => Verdict::Refuse(fault),
-            Some(Inspected { result: Ok((event, body)), .. }) => {
-                Verdict::Accept(Box::new(self.accept(&webhook.source, event, body.clone())))
-            }
+            Some(Inspected { result: Ok(event), .. }) => Verdict::Accept(Box::new(self.accept(event))),
         }
     }
 
-    pub(crate) fn accept(&self, source: &Name, event: Verified, body: Bytes) -> Accepted {
-        let sender_id = event.sender_id.as_deref().unwrap_or_default();
-        let routed =
-            self.router.route(&Subject::new(source, &event.event_type, sender_id, &event.headers, &body));
-        Accepted { event, body: Body::new(body), routed }
+    pub(crate) fn accept(
+        &self,
+        Identified { mut subject, has_id, key, previous_secret }: Identified,
+    ) -> Accepted {
+        let routed = self.router.route(&subject, key.as_ref().err().map(String::as_str));
+        let (sender_id, event_type) =
+            (std::mem::take(&mut subject.sender_id), std::mem::take(&mut subject.event_type));
+        let (headers, body) = subject.into_parts();
+        let (sender_id, key) = (has_id.then_some(sender_id), key.unwrap_or_default());
+        Accepted { sender_id, event_type, key, headers, previous_secret, body: Body::new(body), routed }
     }
 }

@@ -2,10 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use bytes::Bytes;
 use sha2::{Digest, Sha256};
 use switchboard_shared::{
-    Headers, HubNumber, Name,
+    HubNumber, Name, Timestamp,
     api::{ApiError, ErrorCode},
     config::SourceConfig,
     limits,
@@ -13,12 +12,8 @@ use switchboard_shared::{
     signature::{Flaw, Key, Signing},
 };
 
-use super::{Upload, Webhook, headers, identity};
-use crate::{
-    routing::{KeyExpression, Subject},
-    setup::Fingerprint,
-    store::Content,
-};
+use super::{Identity, Upload, Webhook, headers, variant};
+use crate::{expr::Subject, setup::Fingerprint, store::Content, withheld};
 
 pub struct Source {
     pub config: SourceConfig,
@@ -26,7 +21,7 @@ pub struct Source {
     /// The present secret, then the previous one.
     pub keys: Vec<Key>,
     fingerprints: Vec<Fingerprint>,
-    key: Option<KeyExpression>,
+    identity: Identity,
 }
 
 pub struct Sources {
@@ -40,25 +35,25 @@ pub enum Fault {
     Signature(Flaw),
     NoId,
     LongId,
+    /// The source's `id` or `type` failed, for this cause.
+    IdFailed(String),
+    NoType(String),
     TooLarge,
 }
 
-/// What a webhook says about its event.
-#[derive(Default)]
-pub struct Verified {
-    /// `None` for a source that has no ids.
-    pub sender_id: Option<String>,
-    pub event_type: String,
-    pub key: Option<String>,
-    /// Without secrets.
-    pub headers: Headers,
+/// A verified webhook whose id, type and key have been read. Its subject has no secret headers.
+pub struct Identified {
+    pub subject: Subject,
+    /// False for a source that has no ids.
+    pub has_id: bool,
+    /// The error is why the source's `key` failed.
+    pub key: Result<Option<String>, String>,
     /// Set if it was the previous secret that matched.
     pub previous_secret: Option<Fingerprint>,
 }
 
-pub struct Inspected<'a> {
-    /// The event and its body.
-    pub result: Result<(Verified, &'a Bytes), Fault>,
+pub struct Inspected {
+    pub result: Result<Identified, Fault>,
     /// The one hub that may store it. A refused request has one too, so that a re-check admits it there.
     pub hub: Option<HubNumber>,
 }
@@ -76,24 +71,36 @@ impl Sources {
     }
 
     /// `None` if there is no such source.
-    pub fn inspect<'a>(&self, webhook: &'a Webhook) -> Option<Inspected<'a>> {
+    pub fn inspect(&self, webhook: &Webhook) -> Option<Inspected> {
         let source = self.by_name.get(&webhook.source)?;
         let Upload::Body(body) = &webhook.upload else {
             return Some(Inspected { result: Err(Fault::TooLarge), hub: None });
         };
         let claim = source.signing.claim(&webhook.headers);
         let signer = claim.and_then(|claim| claim.verify(&source.keys, body, webhook.received_at));
-        // With one hub, nothing of a forged body is ever parsed.
-        let read = (signer.is_ok() || self.hubs > 1).then(|| source.read(webhook, body));
-        let hub = read
-            .iter()
-            .flatten()
-            .find_map(|event| self.place(&webhook.source, event.key.as_deref(), event.sender_id.as_deref()));
-        let result = signer.map_err(Fault::Signature).and_then(|position| {
-            let previous_secret = source.fingerprints.get(position).filter(|_| position > 0).cloned();
-            Ok((Verified { previous_secret, ..read.unwrap_or(Err(Fault::NoId))? }, body))
-        });
-        Some(Inspected { result, hub })
+        let subject = || {
+            Subject::new(webhook.source.clone(), webhook.received_at, webhook.headers.clone(), body.clone())
+        };
+        let hub_of = |event: &Identified| {
+            let key = event.key.as_ref().ok().and_then(Option::as_deref);
+            self.place(&webhook.source, key, event.has_id.then_some(&event.subject.sender_id))
+        };
+        Some(match signer {
+            Ok(position) => {
+                let previous_secret = source.fingerprints.get(position).filter(|_| position > 0).cloned();
+                let result =
+                    source.identify(webhook, subject()).map(|event| Identified { previous_secret, ..event });
+                Inspected { hub: result.as_ref().ok().and_then(hub_of), result }
+            }
+            Err(flaw) => {
+                // With one hub, nothing of a forged body is ever read.
+                let claimed = (self.hubs > 1).then(|| source.identify(webhook, subject().unverified()).ok());
+                Inspected {
+                    hub: claimed.flatten().as_ref().and_then(hub_of),
+                    result: Err(Fault::Signature(flaw)),
+                }
+            }
+        })
     }
 
     /// Events with one key share a hub, so they stay in order. So do repeats, which have the same key.
@@ -104,27 +111,33 @@ impl Sources {
         let digest = Sha256::new()
             .chain_update(&**source)
             .chain_update(" ")
-            .chain_update(key.or(sender_id)?)
+            .chain_update(key.or(sender_id.map(variant::original_id))?)
             .finalize();
         let spread = u32::from_be_bytes(*digest.first_chunk()?);
         Some(HubNumber((spread % u32::from(self.hubs)) as u8))
     }
 
-    /// The key that today's config gives a stored event.
-    pub fn key_of(&self, subject: &Subject) -> Option<String> {
-        self.by_name.get(subject.source)?.key.as_ref()?.of(subject)
+    /// The key that today's config gives a stored event, or why it fails.
+    pub fn key_of(&self, subject: &Subject) -> Result<Option<String>, String> {
+        self.by_name.get(&subject.source).map_or(Ok(None), |source| source.identity.key_of(subject))
+    }
+
+    /// Whether the user chose what the id is, so that two events might share one.
+    pub fn has_own_id(&self, source: &str) -> bool {
+        self.by_name.get(source).is_some_and(|source| source.identity.id.is_some())
     }
 
     /// The sender's id in a request that may not have verified.
     pub fn claimed_id(&self, source: &Name, Content { headers, body }: &Content) -> Option<String> {
-        identity::read(&self.by_name.get(source)?.config, headers, body).ok()?.0
+        let mut subject = Subject::new(source.clone(), Timestamp::EPOCH, headers.clone(), body.clone());
+        self.by_name.get(source)?.identity.read(&mut subject).ok()?
     }
 
     /// Whether a refused request could pass once the config is mended.
     pub fn is_worth_keeping(&self, webhook: &Webhook, fault: &Fault) -> bool {
         let signing = self.signing(&webhook.source);
         !matches!(fault, Fault::TooLarge | Fault::Signature(Flaw::Stale { .. }))
-            && webhook.headers.iter().any(|(name, _)| headers::is_signature(name, signing))
+            && webhook.headers.iter().any(|(name, _)| withheld::is_signature(name, signing))
     }
 }
 
@@ -139,24 +152,18 @@ impl Source {
             signing: config.signing(),
             keys,
             fingerprints,
-            key: config.key.as_deref().and_then(|key| KeyExpression::compile(key).ok()),
+            identity: Identity::of_stored(config),
             config: config.clone(),
         }
     }
 
-    fn read(&self, webhook: &Webhook, body: &Bytes) -> Result<Verified, Fault> {
-        let (sender_id, event_type) = identity::read(&self.config, &webhook.headers, body)?;
-        let sender_id = sender_id.or_else(|| webhook.nonce.map(|nonce| nonce.to_string()));
-        let headers = headers::storable_headers(&webhook.headers, &self.signing);
-        let subject = Subject::new(
-            &webhook.source,
-            &event_type,
-            sender_id.as_deref().unwrap_or_default(),
-            &headers,
-            body,
-        );
-        let key = self.key.as_ref().and_then(|key| key.of(&subject));
-        Ok(Verified { sender_id, event_type, key, headers, previous_secret: None })
+    fn identify(&self, webhook: &Webhook, mut subject: Subject) -> Result<Identified, Fault> {
+        let sender_id =
+            self.identity.read(&mut subject)?.or_else(|| webhook.nonce.map(|nonce| nonce.to_string()));
+        let has_id = sender_id.is_some();
+        subject.sender_id = sender_id.unwrap_or_default();
+        subject.replace_headers(headers::storable_headers(&webhook.headers, &self.signing));
+        Ok(Identified { key: self.identity.key_of(&subject), subject, has_id, previous_secret: None })
     }
 }
 
@@ -166,7 +173,8 @@ impl Fault {
             Self::Signature(Flaw::Missing { .. }) => RefusalReason::MissingSignature,
             Self::Signature(Flaw::Malformed { .. } | Flaw::Mismatch) => RefusalReason::WrongSignature,
             Self::Signature(Flaw::Stale { .. }) => RefusalReason::OldSignature,
-            Self::NoId | Self::LongId => RefusalReason::NoId,
+            Self::NoId | Self::LongId | Self::IdFailed(_) => RefusalReason::NoId,
+            Self::NoType(_) => RefusalReason::NoType,
             Self::TooLarge => RefusalReason::TooLarge,
         }
     }
@@ -175,7 +183,8 @@ impl Fault {
     pub fn answer(&self) -> ApiError {
         match self {
             Self::Signature(_) => ErrorCode::Unauthorized.because("The signature was not accepted."),
-            Self::NoId => {
+            Self::NoType(_) => ErrorCode::BadRequest.because("The event's type could not be read."),
+            Self::NoId | Self::IdFailed(_) => {
                 ErrorCode::BadRequest.because("The event has no id, so a repeat could not be told from it.")
             }
             Self::LongId => ErrorCode::BadRequest

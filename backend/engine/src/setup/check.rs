@@ -1,10 +1,10 @@
-//! What makes a config impossible to apply.
+//! What makes a config impossible to store. `mistakes` has what could be stored, and would not work.
 
 use std::{ops::RangeInclusive, time::Duration};
 
 use http::HeaderName;
 use switchboard_shared::{
-    Name, Period, Secret,
+    Name, Period, Secret, TRANSPORT_HEADERS,
     config::{
         ByteSize, Config, DestinationConfig, Problem, Rate, Retry, RouteConfig, RouteSource, SourceConfig,
     },
@@ -13,12 +13,7 @@ use switchboard_shared::{
 };
 
 use super::problem;
-use crate::{
-    Host, address,
-    error::suggestion,
-    outbound::SHORTEST_SECRET,
-    routing::{Filter, KeyExpression, Template},
-};
+use crate::{Host, address, error::suggestion, outbound::SHORTEST_SECRET};
 
 const SECOND: Duration = Duration::from_secs(1);
 const DAY: Duration = Duration::from_secs(86_400);
@@ -88,14 +83,6 @@ fn within(period: Option<Period>, range: RangeInclusive<Duration>) -> Result<(),
     require(period.is_none_or(|period| range.contains(&period.0)), message)
 }
 
-fn compiles<T>(
-    text: Option<&str>,
-    what: &str,
-    compile: impl Fn(&str) -> Result<T, String>,
-) -> Result<(), String> {
-    text.map(compile).transpose().map(drop).map_err(|cause| format!("this {what} cannot be used: {cause}"))
-}
-
 fn check_secret(scheme: Scheme, secret: Option<&Secret>) -> Result<(), String> {
     let Some(secret) = secret else { return Ok(()) };
     require(*secret != Secret::placeholder(), NOTHING_STORED)?;
@@ -103,15 +90,15 @@ fn check_secret(scheme: Scheme, secret: Option<&Secret>) -> Result<(), String> {
 }
 
 fn check_template_secret(name: &Name, secret: &Secret) -> Result<(), String> {
-    let can_be_named = !name.contains('-') && !name.starts_with(|first: char| first.is_ascii_digit());
+    let is_variable = name.variable().is_some();
+    let can_be_named =
+        is_variable || !name.contains('-') && !name.starts_with(|first: char| first.is_ascii_digit());
     require(can_be_named, "a template could not name this; start with a letter, and write _ for -")?;
     require(*secret != Secret::placeholder(), NOTHING_STORED)?;
-    let fits = (SHORTEST_SECRET..=TEMPLATE_SECRET_BYTES).contains(&secret.expose().len());
+    let shortest = if is_variable { 1 } else { SHORTEST_SECRET };
     require(
-        fits,
-        format!(
-            "it must have from {SHORTEST_SECRET} to {TEMPLATE_SECRET_BYTES} bytes; check what was pasted"
-        ),
+        (shortest..=TEMPLATE_SECRET_BYTES).contains(&secret.expose().len()),
+        format!("it must have from {shortest} to {TEMPLATE_SECRET_BYTES} bytes; check what was pasted"),
     )
 }
 
@@ -126,7 +113,6 @@ fn check_source(name: &Name, source: &SourceConfig) -> Checks<'static> {
         ),
         (Some("secret"), check_secret(source.scheme, source.secret.as_ref())),
         (Some("previous_secret"), check_secret(source.scheme, source.previous_secret.as_ref())),
-        (Some("key"), compiles(source.key.as_deref(), "key", KeyExpression::compile)),
         (Some("expect_every"), within(source.expect_every, LONG_TIMES)),
     ];
     if source.scheme == Scheme::Hmac {
@@ -191,20 +177,10 @@ fn check_shares(destination: &DestinationConfig, hubs: u8) -> Checks<'static> {
 
 fn check_header(name: &str, value: &Secret) -> Result<(), String> {
     const OURS: [&str; 3] = ["webhook-", "switchboard-", "idempotency-key"];
-    const TRANSPORT: [&str; 8] = [
-        "host",
-        "content-length",
-        "transfer-encoding",
-        "connection",
-        "upgrade",
-        "te",
-        "expect",
-        "keep-alive",
-    ];
     let name: HeaderName =
         name.parse().map_err(|_| "this is not a header's name; use letters, digits and -")?;
     let reserved =
-        OURS.iter().any(|ours| name.as_str().starts_with(ours)) || TRANSPORT.contains(&name.as_str());
+        OURS.iter().any(|ours| name.as_str().starts_with(ours)) || TRANSPORT_HEADERS.contains(&name.as_str());
     require(!reserved, "Switchboard sets this header itself; remove it")?;
     require(*value != Secret::placeholder(), NOTHING_STORED)?;
     let printable = value.expose().bytes().all(|byte| (b' '..=b'~').contains(&byte));
@@ -212,14 +188,8 @@ fn check_header(name: &str, value: &Secret) -> Result<(), String> {
 }
 
 fn check_route(route: &RouteConfig, config: &Config) -> Checks<'static> {
-    let mut checks = vec![
-        (Some("when"), compiles(route.when.as_deref(), "filter", Filter::compile)),
-        (
-            Some("template"),
-            compiles(route.template.as_deref(), "template", |text| Template::compile(text, &config.secrets)),
-        ),
-        (Some("to"), require(!route.to.is_empty(), "this route leads nowhere; name a destination")),
-    ];
+    let mut checks =
+        vec![(Some("to"), require(!route.to.is_empty(), "this route leads nowhere; name a destination"))];
     let usable =
         |types: &Vec<String>| !types.is_empty() && types.iter().all(|pattern| !pattern.trim().is_empty());
     let message = "an empty list or pattern matches nothing; leave types out to match every type";

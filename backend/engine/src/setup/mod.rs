@@ -3,9 +3,11 @@
 mod check;
 mod diff;
 mod first;
+mod mistakes;
 mod overlay;
 mod rules;
 mod secrets;
+mod type_patterns;
 mod warnings;
 
 use std::collections::BTreeMap;
@@ -13,6 +15,7 @@ use std::collections::BTreeMap;
 pub use check::problems;
 pub use diff::changes;
 pub use first::first_config;
+pub use mistakes::mistakes;
 pub use overlay::lay_over;
 pub use rules::{Destination, Rules, Way};
 pub use secrets::{Fingerprint, fill_secrets, masked, random_secret};

@@ -44,8 +44,13 @@ pub fn lay_over(mut imported: Config, present: &Settings) -> Result<Config> {
     }
     for (name, secret) in &ours.secrets {
         let differs = imported.secrets.entry(name.clone()).or_insert_with(|| secret.clone()) != secret;
-        let mut our_templates = imported.routes.iter().skip(their_routes).flat_map(|route| &route.template);
-        if differs && our_templates.any(|template| template.contains(&format!("secrets.{name}"))) {
+        let mut our_templates = imported
+            .routes
+            .iter()
+            .skip(their_routes)
+            .flat_map(|route| route.template.iter().chain(&route.when));
+        let written = name.variable().map_or_else(|| format!("secrets.{name}"), |it| format!("${{{it}}}"));
+        if differs && our_templates.any(|template| template.contains(&written)) {
             let message = format!(
                 "The export has another value for the secret {name}, which a route here would then send. \
                  Nothing was imported. Rename it in this server's [secrets] first."

@@ -73,6 +73,7 @@ impl Rules {
         let overlap = settings.overlaps.get(name);
         Ok(Arc::new(Address {
             url: address::check(url, host.allow_private)?,
+            has_secret_host: config.secret_host,
             key: key(config.secret.as_ref())?,
             previous_key: overlap.and_then(|overlap| Some((key(Some(&overlap.secret)).ok()?, overlap.until))),
             headers: config.headers.iter().map(|(name, value)| (name, value.expose())).collect(),

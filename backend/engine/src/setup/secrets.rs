@@ -35,7 +35,7 @@ pub fn masked(config: &Config) -> Config {
     for destination in config.destinations.values_mut() {
         let secrets = destination.secret.iter_mut().chain(destination.headers.values_mut());
         secrets.for_each(|secret| *secret = Secret::placeholder());
-        destination.url = destination.url.as_ref().map(|url| address::masked(url).into());
+        destination.url = address::masked(destination).map(Secret::from);
     }
     config
 }
@@ -63,7 +63,7 @@ pub fn fill_secrets(config: &mut Config, stored: &Config, random: &mut StdRng) {
             destination.secret.get_or_insert_with(|| random_secret(random));
         }
         let Some(stored) = stored else { continue };
-        if destination.url == stored.url.as_ref().map(|url| address::masked(url).into()) {
+        if destination.url == address::masked(stored).map(Secret::from) {
             destination.url.clone_from(&stored.url);
         }
         keep_placeholders(&mut destination.headers, &stored.headers);

@@ -2,7 +2,7 @@
 
 use switchboard_shared::{
     Name, Secret,
-    config::{Config, DestinationConfig, Problem, Retry, RouteConfig, RouteSource, fits},
+    config::{Config, DestinationConfig, Problem, Retry, RouteConfig, RouteSource, fits_type},
     signature::Scheme,
 };
 
@@ -143,6 +143,6 @@ fn patterns_meet(a: &str, b: &str) -> bool {
             (a_start.starts_with(b_start) || b_start.starts_with(a_start))
                 && (a_end.ends_with(b_end) || b_end.ends_with(a_end))
         }
-        _ => fits(a, b) || fits(b, a),
+        _ => fits_type(a, b, || true) || fits_type(b, a, || true),
     }
 }

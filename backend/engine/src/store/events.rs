@@ -132,11 +132,19 @@ impl Store {
     }
 
     /// Drops the body and headers. The key stays, since an import places the event by it.
-    pub fn strip_event(&self, event: &EventRow, kept: Kept) -> Result<()> {
+    pub fn strip_event(&self, event: &EventRow, kept: Kept, content_digest: Option<String>) -> Result<()> {
         // An update would shrink the row in place and free no page.
         self.delete_event(event)?;
         let stripped = EventRow { kept, ..event.clone() };
-        self.insert_event(&stripped, &Headers::default(), &Body::default()).map(drop)
+        let headers = content_digest.as_deref().map(Headers::of_content_digest).unwrap_or_default();
+        self.insert_event(&stripped, &headers, &Body::default()).map(drop)
+    }
+
+    /// For an event whose key failed when it came. Its deliveries that failed in routing take their place in line.
+    pub fn set_key(&self, event: &EventRow) -> Result<()> {
+        self.execute("UPDATE events SET key = ? WHERE id = ?", params![event.key, event.id])?;
+        let statement = "UPDATE deliveries SET line = ? WHERE event = ? AND misrouted";
+        self.execute(statement, params![event.line(), event.id]).map(drop)
     }
 
     pub fn delete_event(&self, event: &EventRow) -> Result<()> {

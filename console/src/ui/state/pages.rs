@@ -43,12 +43,18 @@ pub fn delivery(detail: &DeliveryDetail) -> Document {
 
 pub fn event(detail: &EventDetail, body: &Bytes) -> Document {
     let mut document = Document::default();
+    if let Some(cause) = &detail.unreadable {
+        document.section("No fields", |document| document.plain(cause));
+    }
     let body = payload::readable(&detail.headers, body);
     document.section(&format!("Body, {}", text::size(detail.event.size)), |document| match body.is_empty() {
         _ if detail.event.erased => document.plain("It was erased."),
         true => document.plain("It is empty."),
         false => content(document, &String::from_utf8_lossy(&body)),
     });
+    if !detail.query.is_empty() {
+        document.section("Query", |document| document.plain(&detail.query));
+    }
     headers(&mut document, &detail.headers);
     document
 }

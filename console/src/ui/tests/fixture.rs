@@ -24,7 +24,7 @@ pub fn ago(seconds: u64) -> Timestamp {
 pub fn new() -> Server {
     let source = |name: &str, scheme: Option<&str>| {
         json!({
-            "name": name, "scheme": scheme, "received": 0, "stored": 0, "refused": 0, "recheckable": 0,
+            "name": name, "scheme": scheme, "received": 0, "repeats": 0, "stored": 0, "refused": 0, "recheckable": 0,
             "has_previous_secret": false, "silent": false, "activity": Series::default(),
         })
     };

@@ -79,6 +79,8 @@ impl Server {
                 json(DeliveryDetail { tries: fixture::tries(&delivery), delivery, body: None })
             }
             Call::GetEvent(get) => json(EventDetail {
+                query: String::new(),
+                unreadable: None,
                 event: self.events.iter().find(|event| event.id == get.id).unwrap().clone(),
                 headers: fixture::headers(),
                 deliveries: self.deliveries.iter().filter(|each| each.event == get.id).cloned().collect(),

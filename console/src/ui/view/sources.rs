@@ -75,6 +75,9 @@ fn draw_settings(
     if let Some(key) = &source.key {
         facts.text(ORDER_KEY, key, PLAIN);
     }
+    if source.repeats > 0 {
+        facts.text("Repeats", &format!("{} ignored", text::number(source.repeats)), PLAIN);
+    }
     if let Some(period) = source.expect_every {
         facts.text(
             "Expects",

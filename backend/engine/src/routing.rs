@@ -1,0 +1,183 @@
+//! Which destinations get an event, and with what body.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use switchboard_shared::{
+    Name,
+    config::{Config, RouteConfig, RouteSource, fits_type},
+    limits::TEMPLATED_BYTES_PER_EVENT,
+};
+
+use crate::{
+    expr::{Context, Expression, Purpose, Secrets, Subject, Template},
+    withheld,
+};
+
+/// What a route gives one destination.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Routed {
+    pub destination: Name,
+    pub payload: Payload,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Payload {
+    /// The event's own bytes.
+    Original,
+    Templated(Arc<str>),
+    /// A filter, template or key failed, for this reason.
+    Broken(Arc<str>),
+}
+
+impl Payload {
+    /// What is sent in place of the event's body.
+    pub fn body(&self) -> Option<&str> {
+        if let Self::Templated(body) = self { Some(body) } else { None }
+    }
+}
+
+/// A route's expressions. A stored one that no longer compiles fails its deliveries, and stops nothing else.
+pub struct Compiled {
+    pub filter: Option<Result<Expression, String>>,
+    pub template: Option<Result<Template, String>>,
+}
+
+impl Compiled {
+    pub fn of(route: &RouteConfig, config: &Config) -> Self {
+        // With several sources, a header can be of use as long as one of them keeps it.
+        let own_signature = match &route.source {
+            RouteSource::Named(name) => config.sources.get(name).map(|source| source.signing()),
+            RouteSource::Every => None,
+        };
+        let context = Context {
+            purpose: Purpose::Route,
+            secrets: &config.secrets,
+            withholds_header: &|name| withheld::is_withheld_header(name, own_signature.as_ref()),
+            withholds_parameter: withheld::is_secret_parameter,
+        };
+        Self {
+            filter: route.when.as_deref().map(|text| Expression::compile(text, context)),
+            template: route.template.as_deref().map(|text| Template::compile(text, context)),
+        }
+    }
+}
+
+struct Route {
+    source: RouteSource,
+    types: Option<Vec<String>>,
+    /// Without the destinations that have no address.
+    to: Vec<Name>,
+    compiled: Compiled,
+}
+
+pub struct Router {
+    /// In the file's order.
+    routes: Vec<Route>,
+    secrets: Secrets,
+    ordered: BTreeSet<Name>,
+    /// The sources whose types end in an action.
+    with_actions: BTreeSet<Name>,
+}
+
+impl Router {
+    pub fn new(config: &Config) -> Self {
+        let receives = |name: &&Name| config.destinations.get(*name).is_some_and(|it| it.receives());
+        let compile = |route: &RouteConfig| Route {
+            source: route.source.clone(),
+            types: route.types.clone(),
+            to: route.to.iter().filter(receives).cloned().collect(),
+            compiled: Compiled::of(route, config),
+        };
+        let ordered = config.destinations.iter().filter(|(_, destination)| destination.ordered);
+        let with_actions = config.sources.iter().filter(|(_, source)| source.scheme.has_actions());
+        Self {
+            routes: config.routes.iter().map(compile).collect(),
+            secrets: config.secrets.clone(),
+            ordered: ordered.map(|(name, _)| name.clone()).collect(),
+            with_actions: with_actions.map(|(name, _)| name.clone()).collect(),
+        }
+    }
+
+    /// Whether an event of this source has a type that `pattern` names.
+    pub fn fits_type(&self, pattern: &str, source: &Name, event_type: &str) -> bool {
+        fits_type(pattern, event_type, || self.with_actions.contains(source))
+    }
+
+    /// Each destination comes once, with the body of the first route that names it.
+    ///
+    /// With a `key_failure` the event has no place in line, so it fails at ordered destinations.
+    pub fn route(&self, subject: &Subject, key_failure: Option<&str>) -> Vec<Routed> {
+        self.route_among(|_| true, subject, key_failure)
+    }
+
+    /// What the routes give one destination. No other route uses up the event's budget.
+    pub fn route_to(
+        &self,
+        destination: &Name,
+        subject: &Subject,
+        key_failure: Option<&str>,
+    ) -> Option<Routed> {
+        self.route_among(|name| name == destination, subject, key_failure).pop()
+    }
+
+    fn route_among(
+        &self,
+        is_wanted: impl Fn(&Name) -> bool,
+        subject: &Subject,
+        key_failure: Option<&str>,
+    ) -> Vec<Routed> {
+        let (mut routed, mut reached, mut templated_bytes) = (Vec::new(), BTreeSet::new(), 0);
+        for (route, position) in self.routes.iter().zip(1..) {
+            let fits = |pattern: &String| self.fits_type(pattern, &subject.source, &subject.event_type);
+            if !route.source.includes(&subject.source)
+                || route.types.as_ref().is_some_and(|types| !types.iter().any(fits))
+                || !route.to.iter().any(|name| is_wanted(name) && !reached.contains(name))
+            {
+                continue;
+            }
+            let Some(payload) = self.payload(route, position, subject) else { continue };
+            for destination in route.to.iter().filter(|name| is_wanted(name) && reached.insert(*name)) {
+                templated_bytes += payload.body().map_or(0, str::len);
+                let payload = match (&payload, key_failure) {
+                    (Payload::Templated(_), _) if templated_bytes > TEMPLATED_BYTES_PER_EVENT => {
+                        too_many_bytes()
+                    }
+                    (Payload::Original | Payload::Templated(_), Some(cause))
+                        if self.ordered.contains(destination) =>
+                    {
+                        Payload::Broken(
+                            format!("The key of source {} failed: {cause}.", subject.source).into(),
+                        )
+                    }
+                    _ => payload.clone(),
+                };
+                routed.push(Routed { destination: destination.clone(), payload });
+            }
+        }
+        routed
+    }
+
+    /// `None` if the filter does not match.
+    fn payload(&self, route: &Route, position: usize, subject: &Subject) -> Option<Payload> {
+        let broken =
+            |part, cause| Payload::Broken(format!("The {part} of route {position} failed: {cause}.").into());
+        if let Some(filter) = &route.compiled.filter {
+            match filter.as_ref().map_err(String::clone).and_then(|filter| filter.matches(subject)) {
+                Ok(true) => {}
+                Ok(false) => return None,
+                Err(cause) => return Some(broken("filter", cause)),
+            }
+        }
+        let Some(template) = &route.compiled.template else { return Some(Payload::Original) };
+        let body = template.as_ref().map_err(String::clone).and_then(|it| it.render(subject, &self.secrets));
+        Some(body.map_or_else(|cause| broken("template", cause), |body| Payload::Templated(body.into())))
+    }
+}
+
+fn too_many_bytes() -> Payload {
+    let limit = TEMPLATED_BYTES_PER_EVENT >> 20;
+    Payload::Broken(
+        format!("The templates of this event made more than {limit} MiB together. Resend it by itself.")
+            .into(),
+    )
+}
