@@ -4,7 +4,10 @@ use switchboard_tests::*;
 
 use crate::{assert_fails, assert_has, cli, objects, words};
 
-on_every_host!(the_starter_and_the_printed_config_both_apply);
+on_every_host!(
+    the_starter_and_the_printed_config_both_apply,
+    no_value_from_the_environment_reaches_the_read_only_token
+);
 
 async fn the_starter_and_the_printed_config_both_apply(host: Host) {
     let server = Server::start(host).await;
@@ -86,4 +89,36 @@ fn every_config_in_the_docs_plans_cleanly() {
         }
         assert!(checked > 0);
     });
+}
+
+async fn no_value_from_the_environment_reaches_the_read_only_token(host: Host) {
+    let (server, erp) = (Server::start(host).await, Receiver::start().await);
+    erp.script(|request| Reply::ok().body(request.body.clone()));
+    let file = r#"
+        sources.code = { scheme = "github" }
+        destinations.erp = { url = "${BASE}/hooks", retry = "quick", timeout = "${WAIT}" }
+        [[routes]]
+        source = "code"
+        when = 'body.id != "${SKIPPED}"'
+        template = '{"key": "${ROUTING}", "text": {{ "[${ROUTING}] " ~ body.id }}}'
+        to = ["erp"]
+    "#;
+    let base = erp.url.split('/').take(3).collect::<Vec<_>>().join("/");
+    let variables = [("BASE", &*base), ("SKIPPED", "hush-skipped"), ("ROUTING", "hush-routing")];
+    let mut apply = server.command(&["apply", "--yes"]);
+    apply.envs(variables).env("WAIT", "60s");
+    server.home.write("switchboard.toml", file);
+    Ran::to_end(apply).await.success();
+
+    // What `config` prints keeps the values, with no variable set.
+    server.home.write("switchboard.toml", server.cli(&["config"]).await.success());
+    server.cli(&["plan", "--check"]).await.success();
+
+    let code = server.sender("code").await;
+    assert!(server.event(code.event("hush-skipped", "push").accept().await).await.event.unrouted);
+    let detail = server.ended(code.event("7", "push").accept().await, "erp").await;
+    assert_eq!(erp.received()[0].body, r#"{"key": "hush-routing", "text": "[hush-routing] 7"}"#);
+    let config = server.call(switchboard_shared::api::GetConfig {}).await;
+    let shown = serde_json::json!([detail, config, server.overview().await]).to_string();
+    assert!(variables.iter().all(|(_, value)| !shown.contains(value)), "{shown}");
 }

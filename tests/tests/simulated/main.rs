@@ -14,3 +14,4 @@ mod query_plans;
 mod retention;
 mod schedule;
 mod secrets;
+mod stored_mistakes;
