@@ -79,7 +79,7 @@ async fn forms_and_gzip_are_looked_into_and_passed_on_as_sent(host: Host) {
         let event = webhook.accept().await;
         assert_eq!(statuses(&server.ended(event, "erp").await), [200]);
         let request = erp.received().pop().unwrap();
-        assert_eq!((request.id(), &request.body), (id, &webhook.body));
+        assert_eq!((request.header("switchboard-event-id"), &request.body), (id, &webhook.body));
         assert_eq!(request.headers.get("content-encoding"), webhook.headers().get("content-encoding"));
         assert_eq!(found(&server, name).await, [id]);
         assert_eq!(server.event(event).await.unreadable, None);
