@@ -4,9 +4,10 @@
 mod form;
 pub mod json;
 
-use std::io::Read;
+use std::io::{self, Read, Write};
 
 use bytes::Bytes;
+use encoding_rs::{CoderResult, Encoding, UTF_8};
 use flate2::read::{MultiGzDecoder, ZlibDecoder};
 pub use form::fields_as_json;
 
@@ -30,6 +31,8 @@ pub enum Unreadable {
     DamagedCompression,
     #[error("it unpacks to more than {} MiB", limits::UNPACKED_BYTES >> 20)]
     UnpacksTooLarge,
+    #[error("it is more than {} MiB once its charset is turned into UTF-8", limits::UNPACKED_BYTES >> 20)]
+    DecodesTooLarge,
     #[error("it is a form of more than {} MiB or {} fields", limits::FORM_BYTES >> 20, limits::FORM_FIELDS)]
     FormTooLarge,
 }
@@ -37,11 +40,11 @@ pub enum Unreadable {
 impl Unreadable {
     /// Whether the body has fields, and only a limit of ours hides them.
     pub fn is_past_limit(self) -> bool {
-        matches!(self, Self::UnpacksTooLarge | Self::FormTooLarge)
+        matches!(self, Self::UnpacksTooLarge | Self::DecodesTooLarge | Self::FormTooLarge)
     }
 }
 
-/// A body after unpacking, without a byte order mark, and with a form turned into JSON.
+/// A body after unpacking, in UTF-8 if it declares another charset, without a byte order mark, and with a form turned into JSON.
 pub struct Readable {
     bytes: Bytes,
     /// What stopped the reading. `bytes` is then the body as far as it got.
@@ -53,7 +56,7 @@ impl Readable {
         Self::within(limits::UNPACKED_BYTES, headers, body)
     }
 
-    /// Like [`Readable::of`], but unpacks no more than `most` bytes.
+    /// Like [`Readable::of`], but unpacks or decodes no more than `most` bytes.
     pub fn within(most: usize, headers: &Headers, body: &Bytes) -> Self {
         let stopped = |bytes: &Bytes, cause| Self { bytes: bytes.clone(), stopped_by: Some(cause) };
         let unpacked = match unpack(headers.get("content-encoding").unwrap_or_default(), body, most) {
@@ -61,13 +64,13 @@ impl Readable {
             Err(cause) => return stopped(body, cause),
         };
         let bytes = unpacked.slice_ref(unpacked.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&unpacked));
-        if !is_form(headers, &bytes) {
-            return Self { bytes, stopped_by: None };
-        }
-        match form::json_in_payload(&bytes).map_or_else(|| fields_as_json(&bytes), Ok) {
-            Ok(json) => Self { bytes: json.into(), stopped_by: None },
-            Err(cause) => stopped(&bytes, cause),
-        }
+        let charset = declared_charset(headers);
+        let text = match is_form(headers, &bytes).then(|| form::json_in_payload(&bytes)) {
+            None => in_utf_8(bytes.clone(), charset, most),
+            Some(Some(payload)) => in_utf_8(payload.into(), charset, most),
+            Some(None) => form::fields_in_charset(&bytes, charset).map(Bytes::from),
+        };
+        text.map_or_else(|cause| stopped(&bytes, cause), |bytes| Self { bytes, stopped_by: None })
     }
 
     /// What a person reads or searches. It need not be JSON, or text.
@@ -94,19 +97,65 @@ fn unpack(encoding: &str, body: &Bytes, most: usize) -> Result<Bytes, Unreadable
     let is = |name: &str| encoding.eq_ignore_ascii_case(name);
     // A proxy may unpack a body and leave its header, and some senders put a charset there.
     let is_plain = || matches!(body.trim_ascii_start().first(), None | Some(b'{' | b'['));
-    let decoder: Box<dyn Read> = match () {
+    let decoder: fn(&[u8]) -> Box<dyn Read + '_> = match () {
         () if is("") || is("identity") || is("utf-8") || is_plain() => return Ok(body.clone()),
-        () if is("gzip") || is("x-gzip") => Box::new(MultiGzDecoder::new(&**body)),
-        () if is("deflate") => Box::new(ZlibDecoder::new(&**body)),
+        () if is("gzip") || is("x-gzip") => |packed| Box::new(MultiGzDecoder::new(packed)),
+        () if is("deflate") => |packed| Box::new(ZlibDecoder::new(packed)),
         () => return Err(Unreadable::OtherEncoding),
     };
-    let (mut within_limit, mut unpacked) = (decoder.take(most as u64), Vec::new());
-    within_limit.read_to_end(&mut unpacked).map_err(|_| Unreadable::DamagedCompression)?;
-    match within_limit.into_inner().read(&mut [0]) {
-        Ok(0) => Ok(unpacked.into()),
-        Ok(_) => Err(Unreadable::UnpacksTooLarge),
-        Err(_) => Err(Unreadable::DamagedCompression),
+    let unpacked = in_one_allocation(most, |out| {
+        // Given a `Vec`, `io::copy` would grow it. Behind `dyn Write` it copies through a small buffer.
+        io::copy(&mut decoder(body).take(most as u64 + 1), out)
+    });
+    unpacked.map_err(|_| Unreadable::DamagedCompression)?.ok_or(Unreadable::UnpacksTooLarge)
+}
+
+/// What `write` writes, or `None` if it counts more than `most` bytes. It runs twice, first only to count:
+/// WebAssembly's memory never shrinks, so a buffer that grows by doubling can end the edge's isolate.
+fn in_one_allocation(
+    most: usize,
+    write: impl Fn(&mut dyn Write) -> io::Result<u64>,
+) -> io::Result<Option<Bytes>> {
+    let length = write(&mut io::sink())?;
+    if length > most as u64 {
+        return Ok(None);
     }
+    let mut bytes = Vec::with_capacity(length as usize);
+    write(&mut bytes).map(|_| Some(bytes.into()))
+}
+
+fn declared_charset(headers: &Headers) -> &'static Encoding {
+    let mut parameters = headers.get("content-type").unwrap_or_default().split(';');
+    let declared = parameters.find_map(|parameter| {
+        let (_, label) =
+            parameter.split_once('=').filter(|(name, _)| name.trim().eq_ignore_ascii_case("charset"))?;
+        Encoding::for_label_no_replacement(label.trim().trim_matches('"').as_bytes())
+    });
+    declared.unwrap_or(UTF_8)
+}
+
+/// Valid UTF-8 stays as it is, since some HTTP clients declare Latin-1 whatever they send. UTF-16 can pass for
+/// UTF-8, but has zero bytes.
+fn needs_decoding(bytes: &[u8], charset: &'static Encoding) -> bool {
+    charset != UTF_8 && (str::from_utf8(bytes).is_err() || bytes.contains(&0))
+}
+
+fn in_utf_8(bytes: Bytes, charset: &'static Encoding, most: usize) -> Result<Bytes, Unreadable> {
+    if !needs_decoding(&bytes, charset) {
+        return Ok(bytes);
+    }
+    let decoded = in_one_allocation(most, |out| {
+        let (mut decoder, mut rest, mut piece, mut length) = (charset.new_decoder(), &*bytes, [0; 4096], 0);
+        loop {
+            let (result, read, written, _) = decoder.decode_to_utf8(rest, &mut piece, true);
+            out.write_all(piece.get(..written).unwrap_or_default())?;
+            (rest, length) = (rest.get(read..).unwrap_or_default(), length + written);
+            if result == CoderResult::InputEmpty || length > most {
+                return Ok(length as u64);
+            }
+        }
+    });
+    decoded.ok().flatten().ok_or(Unreadable::DecodesTooLarge)
 }
 
 fn is_form(headers: &Headers, body: &[u8]) -> bool {
@@ -119,9 +168,10 @@ fn is_form(headers: &Headers, body: &[u8]) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use std::io::Write;
-
-    use flate2::{Compression, write::GzEncoder};
+    use flate2::{
+        Compression,
+        write::{GzEncoder, ZlibEncoder},
+    };
 
     use super::*;
 
@@ -146,6 +196,9 @@ mod tests {
             (FORM, "id=4711&name=Ren%C3%A9+B&payload=x\n", r#"{"id":"4711","name":"René B","payload":"x"}"#),
             (FORM, "t=a&t=b&t=c&u[]=1", r#"{"t":["a","b","c"],"u":["1"]}"#),
             (FORM, "d%5Ba%5D=1&d[b][c]=2&e[=3", r#"{"d":{"a":"1","b":{"c":"2"}},"e[":"3"}"#),
+            (FORM, "o[0][s]=a&o[1][s]=b&l[1]=b&l[0]=a", r#"{"l":["a","b"],"o":[{"s":"a"},{"s":"b"}]}"#),
+            (FORM, "0=a&by[7]=b&m[0][0]=c&z[00]=d", r#"{"0":"a","by":{"7":"b"},"m":[["c"]],"z":{"00":"d"}}"#),
+            (FORM, "a&&b=c=d&e=%2B", r#"{"a":"","b":"c=d","e":"+"}"#),
             (FORM, "a=1&a[b]=2", r#"{"a":"1","a[b]":"2"}"#),
         ] {
             assert_eq!(read(&[("content-type", content_type)], body).as_deref(), Ok(json), "{body}");
@@ -165,6 +218,47 @@ mod tests {
         assert_eq!(read(&[("content-encoding", "br")], "x"), Err(Unreadable::OtherEncoding));
         assert_eq!(read(&packed, gzip(b"{}")[..12].to_vec()), Err(Unreadable::DamagedCompression));
         assert_eq!(read(&form, "a=1&".repeat(limits::FORM_FIELDS + 1)), Err(Unreadable::FormTooLarge));
+    }
+
+    #[test]
+    fn a_list_in_a_form_is_in_the_order_of_its_numbers() {
+        let form: String = (0..12).map(|position| format!("l[{position}]={position}&")).collect();
+        let list = Vec::from_iter((0..12).map(|position| position.to_string()));
+        assert_eq!(read(&[("content-type", FORM)], form), Ok(serde_json::json!({ "l": list }).to_string()));
+    }
+
+    #[test]
+    fn a_declared_charset_is_decoded() {
+        let utf_16: Vec<_> = r#"{"n":"Ölz"}"#.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        for (media_type, charset, body, name) in [
+            (FORM, "charset=iso-8859-1", &b"n=%D6lz"[..], "Ölz"),
+            (FORM, "charset=latin1", b"payload=%7B%22n%22:%22%D6lz%22%7D", "Ölz"),
+            (FORM, "charset=Shift_JIS", b"n=%83%5C", "ソ"),
+            ("application/json", "Charset=\"Windows-1252\"", b"{\"n\":\"\x80 \xd6\"}", "€ Ö"),
+            ("application/json", "charset=iso-8859-1", r#"{"n":"Ölz"}"#.as_bytes(), "Ölz"),
+            ("application/json", "charset=utf-16le", &utf_16, "Ölz"),
+        ] {
+            let read = read(&[("content-type", &format!("{media_type}; {charset}"))], body.to_vec());
+            assert_eq!(read, Ok(format!(r#"{{"n":"{name}"}}"#)), "{charset}");
+        }
+        let headers = Headers::from_iter([("content-type", "text/plain; charset=latin1")]);
+        let body = Bytes::from([&b"\""[..], &[0xd6; 5000], b"\""].concat());
+        assert_eq!(Readable::within(10_002, &headers, &body).json().map(<[u8]>::len), Ok(10_002));
+        assert_eq!(Readable::within(10_001, &headers, &body).json(), Err(Unreadable::DecodesTooLarge));
+    }
+
+    #[test]
+    fn unpacking_allocates_no_more_than_it_gives() {
+        let plain = vec![b'a'; 100_003];
+        let mut deflated = ZlibEncoder::new(Vec::new(), Compression::fast());
+        deflated.write_all(&plain).unwrap();
+        for (encoding, packed) in [("gzip", gzip(&plain)), ("deflate", deflated.finish().unwrap())] {
+            let packed = Bytes::from(packed);
+            let unpacked = Vec::from(unpack(encoding, &packed, plain.len()).unwrap());
+            assert!(unpacked == plain && unpacked.capacity() == plain.len(), "{encoding}");
+            assert_eq!(unpack(encoding, &packed, plain.len() - 1), Err(Unreadable::UnpacksTooLarge));
+        }
+        assert_eq!(unpack("gzip, gzip", &gzip(&gzip(&plain)).into(), 1), Err(Unreadable::OtherEncoding));
     }
 
     #[test]
