@@ -19,10 +19,13 @@ const SECRET_PARTS: [&str; 11] = [
 /// Words that only look as if they had one.
 const HARMLESS_WORDS: [&str; 8] =
     ["author", "authors", "authored", "coauthor", "authority", "secretary", "tokenizer", "possession"];
+/// Signatures whose names do not say so: those of Plaid, Sumsub and Trello.
+const OTHER_SIGNATURES: [&str; 3] = ["plaid-verification", "x-payload-digest", "x-trello-webhook"];
 /// These mark a credential only as whole words.
 const SECRET_WORDS: [&str; 4] = ["sig", "sign", "pass", "pwd"];
-/// Most keys are harmless, such as `x-event-key`. One that follows these words is a credential.
-const SECRET_KEYS: [&str; 14] = [
+/// Most keys and hashes are harmless, such as `x-event-key`. One that follows these words is a credential, as
+/// Flutterwave's `verif-hash` is.
+const SECRET_KEYS: [&str; 17] = [
     "api",
     "access",
     "app",
@@ -36,6 +39,9 @@ const SECRET_KEYS: [&str; 14] = [
     "shared",
     "signing",
     "subscription",
+    "verif",
+    "verification",
+    "verify",
     "webhook",
 ];
 
@@ -44,6 +50,8 @@ pub fn is_signature(name: &str, signing: Option<&Signing>) -> bool {
         || name.contains("signature")
         || name.contains("hmac")
         || name.ends_with("-sig")
+        || name.ends_with("-mac")
+        || OTHER_SIGNATURES.contains(&name)
 }
 
 /// With a stored body, a GitHub or Shopify signature is enough to forge a new event.
@@ -52,7 +60,7 @@ pub fn is_secret_header(name: &str, signing: Option<&Signing>) -> bool {
     let mut is_secret = |word| {
         let before = std::mem::replace(&mut before, word);
         SECRET_WORDS.contains(&word)
-            || word == "key" && SECRET_KEYS.contains(&before)
+            || matches!(word, "key" | "hash") && SECRET_KEYS.contains(&before)
             || word.len() > 2
                 && SECRET_PARTS.iter().any(|part| word.contains(part))
                 && !HARMLESS_WORDS.contains(&word)
@@ -80,13 +88,14 @@ mod tests {
     #[test]
     fn names_are_judged_by_their_words() {
         let secret = "authorization proxy-authorization x-auth x-authtoken x-oauth-user x-author-token x-api-key
-            x_api_key x-functions-key x-hub-signature-256 x-sign cookie x-gitlab-token x-session-id x-password";
+            x_api_key x-functions-key x-hub-signature-256 x-sign cookie x-gitlab-token x-session-id x-password
+            verif-hash x-verification-key plaid-verification x-payload-digest x-trello-webhook x-airtable-content-mac";
         for name in secret.split_whitespace() {
             assert!(is_withheld_header(name, None), "{name}");
         }
         let plain =
             "x-author x-author-name x-authority x-event-key idempotency-key x-design x-signal x-passenger
-            linear-event x-wc-webhook-topic traceparent";
+            linear-event x-wc-webhook-topic traceparent x-commit-hash x-verification-status x-payload-digest-alg";
         for name in plain.split_whitespace() {
             assert!(!is_withheld_header(name, None), "{name}");
         }
