@@ -26,12 +26,14 @@ pub struct Evaluator<'a> {
     locals: Vec<(&'a str, Value<'a>)>,
     /// Where the innermost scope begins in `locals`.
     scope_start: usize,
+    /// Whether the value is for `default` or `is defined`. To them a path below a null is absent, not null.
+    asks_for_absence: bool,
 }
 
 impl<'a> Evaluator<'a> {
     pub fn new(on: &'a Subject) -> Self {
         on.begin_expression();
-        Self { on, locals: Vec::new(), scope_start: 0 }
+        Self { on, locals: Vec::new(), scope_start: 0, asks_for_absence: false }
     }
 
     /// An operation that needs an absent field gives [`Value::Unknown`], so only a failure is an error.
@@ -44,7 +46,29 @@ impl<'a> Evaluator<'a> {
     }
 
     pub fn holds(&mut self, condition: &'a Node) -> Outcome<bool> {
-        self.value(condition)?.is_true(self.on.budget())
+        self.value_for(false, condition)?.is_true(self.on.budget())
+    }
+
+    fn value_for(&mut self, asks_for_absence: bool, node: &'a Node) -> Outcome<Value<'a>> {
+        let outer = std::mem::replace(&mut self.asks_for_absence, asks_for_absence);
+        let value = self.value(node);
+        self.asks_for_absence = outer;
+        value
+    }
+
+    /// One step of the path at `place`.
+    fn step(
+        &mut self,
+        owner: &'a Node,
+        place: Place,
+        look_up: impl FnOnce(&mut Self, Value<'a>) -> Outcome<Value<'a>>,
+    ) -> Outcome<Value<'a>> {
+        match self.value(owner)? {
+            Value::Null if !self.asks_for_absence => Ok(Value::Null),
+            // A message then quotes the whole path.
+            Value::Absent(_) | Value::Null => Ok(Value::Absent(place)),
+            owner => look_up(self, owner),
+        }
     }
 
     fn evaluate(&mut self, node: &'a Node) -> Outcome<Value<'a>> {
@@ -59,11 +83,10 @@ impl<'a> Evaluator<'a> {
             Kind::Header(name) => on.header(&self.value(name)?.text(on)?),
             Kind::Member(nodes) => {
                 let [owner, name] = &**nodes;
-                match self.value(owner)? {
-                    // A message then quotes the whole path.
-                    Value::Absent(_) => Ok(Value::Absent(node.place)),
-                    owner => owner.member(&self.value(name)?.text(on)?, on),
-                }
+                self.step(owner, node.place, |this, owner| owner.member(&this.value(name)?.text(on)?, on))
+            }
+            Kind::MemberOrDifference(owner, name) => {
+                self.step(owner, node.place, |_, owner| operators::member_or_difference(&owner, name, on))
             }
             Kind::Slice(nodes) => {
                 let [owner, start, stop, step] = &**nodes;
@@ -87,7 +110,8 @@ impl<'a> Evaluator<'a> {
             }
             Kind::Call(function, nodes) => {
                 let (input, arguments) = &**nodes;
-                function.apply(self.value(input)?, arguments.try_map(|argument| self.value(argument))?, on)
+                let input = self.value_for(self.asks_for_absence || function.sees_absence(), input)?;
+                function.apply(input, arguments.try_map(|argument| self.value(argument))?, on)
             }
             Kind::Capture(block) => Ok(Value::Text(self.render(block)?)),
         }

@@ -87,7 +87,7 @@ impl<'a> Value<'a> {
     }
 
     /// An object's field, or the item of a list or text at the position that `name` spells. Whatever is not
-    /// there is absent, so a path goes on through null and through an absent field.
+    /// there is absent.
     pub fn member(&self, name: &str, on: &'a Subject) -> Outcome<Self> {
         let budget = on.budget();
         budget.spend_on_bytes(name.len())?;
@@ -138,6 +138,12 @@ impl<'a> Value<'a> {
     /// Follows a path such as `customer.id`.
     pub fn at_path(&self, path: &str, on: &'a Subject) -> Outcome<Self> {
         path.split('.').try_fold(self.clone(), |value, name| value.member(name, on))
+    }
+
+    /// Like [`Value::at_path`], but what lies below a null is null.
+    pub fn at_path_through_null(&self, path: &str, on: &'a Subject) -> Outcome<Self> {
+        let step = |value: Self, name| if value.is_null() { Ok(value) } else { value.member(name, on) };
+        path.split('.').try_fold(self.clone(), step)
     }
 
     /// An object's names, each with its value.

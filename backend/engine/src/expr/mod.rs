@@ -4,6 +4,7 @@
 //! What values mean is in `value` and `operators`, and every step is paid from the event's `budget`.
 
 mod budget;
+mod constants;
 mod eval;
 mod failure;
 mod index;
@@ -57,16 +58,17 @@ pub struct Context<'c> {
 /// Every error of this module is a cause, often with its fix, that has no full stop and quotes no value.
 pub struct Expression {
     node: Node,
+    purpose: Purpose,
     source: Box<str>,
 }
 
 impl Expression {
     pub fn compile(text: &str, context: Context) -> Result<Self, String> {
-        Ok(Self { node: lower::expression(text, context)?, source: text.into() })
+        Ok(Self { node: lower::expression(text, context)?, purpose: context.purpose, source: text.into() })
     }
 
     pub fn of_field(field: &Field) -> Self {
-        Self { node: lower::field(field), source: Box::default() }
+        Self { node: lower::field(field), purpose: Purpose::Id, source: Box::default() }
     }
 
     fn evaluate<'a, T>(
@@ -132,7 +134,14 @@ impl Template {
 
     /// The output has a mark in place of each secret: see [`with_secrets`].
     pub fn render(&self, on: &Subject, secrets: &Secrets) -> Result<String, String> {
-        let output = Evaluator::new(on).render(&self.block).map_err(|stop| stop.describe(&self.source))?;
+        let is_of_body = |path: &str| !path.starts_with("headers") && !path.starts_with("query");
+        let describe = |stop: Stop| match (&stop, on.unreadable()) {
+            (Stop::Absent(place), Some(cause)) if is_of_body(place.text_in(&self.source)) => {
+                format!("the body cannot be looked into: {cause}")
+            }
+            _ => stop.describe(&self.source),
+        };
+        let output = Evaluator::new(on).render(&self.block).map_err(describe)?;
         if output.len() > TEMPLATE_OUTPUT_BYTES {
             return Err(format!("it makes more than {} KiB", TEMPLATE_OUTPUT_BYTES / 1024));
         }

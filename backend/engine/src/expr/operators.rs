@@ -8,7 +8,7 @@ use super::{
     Subject,
     budget::deeper,
     failure::{Outcome, Stop, fail},
-    text::TextBuilder,
+    text::{Text, TextBuilder},
     time,
     tree::{Arithmetic, Comparison},
     value::Value,
@@ -165,7 +165,7 @@ pub fn compute<'a>(
         (_, Arithmetic::Add | Arithmetic::Subtract, _) if left.as_time(budget)?.is_some() => {
             compute_with_time(left, operator, right, on)
         }
-        (Value::Number(_), Arithmetic::Subtract, _) if right.as_time(budget)?.is_some() => {
+        (_, Arithmetic::Subtract, _) if left.as_number().is_some() && right.as_time(budget)?.is_some() => {
             compute_with_time(left, operator, right, on)
         }
         _ if left.as_number().is_some() => Err(not_a_number(right, operator)),
@@ -173,7 +173,22 @@ pub fn compute<'a>(
     }
 }
 
-/// A time less a time is seconds. A time plus or less seconds is a time.
+/// The field `address-1` if there is one. Otherwise `count-1` subtracts, if `count` can be subtracted from.
+pub fn member_or_difference<'a>(owner: &Value<'a>, name: &'a str, on: &'a Subject) -> Outcome<Value<'a>> {
+    let member = owner.member(name, on)?;
+    let Some((first, numbers)) = name.split_once('-').filter(|_| !member.is_present()) else {
+        return Ok(member);
+    };
+    let first = owner.member(first, on)?;
+    if !first.is_null() && first.as_number().is_none() && first.as_time(on.budget())?.is_none() {
+        return Ok(member);
+    }
+    numbers.split('-').try_fold(first, |rest, digits| {
+        compute(&rest, Arithmetic::Subtract, &Value::Number(Text::Borrowed(digits)), on)
+    })
+}
+
+/// A time less a time, also a Unix time, is seconds. A time plus or less seconds is a time.
 fn compute_with_time<'a>(
     left: &Value<'a>,
     operator: Arithmetic,
@@ -185,6 +200,9 @@ fn compute_with_time<'a>(
         return Value::of_decimal(time::seconds_between(earlier, start), budget);
     }
     let seconds = right.number()?.decimal(budget)?;
+    if operator == Arithmetic::Subtract && seconds >= time::LEAST_UNIX_TIME {
+        return Value::of_decimal(time::seconds_between(time::from_unix(&seconds)?, start), budget);
+    }
     time::shift(start, &if operator == Arithmetic::Add { seconds } else { -seconds }).map(Value::Time)
 }
 

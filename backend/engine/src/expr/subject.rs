@@ -97,6 +97,11 @@ impl Subject {
         self.json.get_or_init(read).as_ref().map_err(|cause| *cause)
     }
 
+    /// Why the body has no fields, if something has asked for them.
+    pub(super) fn unreadable(&self) -> Option<Unreadable> {
+        self.json.get()?.as_ref().err().copied()
+    }
+
     /// The work done on it so far, as the bytes that could be read in that time. A caller that goes through many
     /// events adds this to their sizes, to know when to stop.
     pub fn bytes_worked(&self) -> usize {

@@ -30,8 +30,8 @@ pub enum Form {
 
 type Tokens<'t> = [(Token<'t>, Span)];
 
-/// After this, parsing `text` cannot overflow the stack.
-pub fn check(text: &str, form: Form) -> Result<(), String> {
+/// Gives the text for the parser, which is as long as `text`. Parsing that cannot overflow the stack.
+pub fn check(text: &str, form: Form) -> Result<String, String> {
     if text.len() > limits::EXPRESSION_BYTES {
         return Err(format!("it is longer than {} bytes; shorten it", limits::EXPRESSION_BYTES));
     }
@@ -41,10 +41,56 @@ pub fn check(text: &str, form: Form) -> Result<(), String> {
     if form == Form::Expression && text.contains(is_invisible) {
         return Err("it holds an invisible character, such as a zero-width space; type it again".into());
     }
-    let tokens = tokenize(text, form == Form::Expression, Default::default());
+    let parsable = with_numbered_names(text, form);
+    let tokens = tokenize(&parsable, form == Form::Expression, Default::default());
     let tokens: Vec<_> = tokens.collect::<Result<_, _>>().map_err(|error| describe(&error, text))?;
     check_nesting(&tokens)?;
-    check_hyphens(text, &tokens)
+    check_hyphens(text, &tokens).map(|()| parsable.clone())
+}
+
+/// Makes one name of `address-1` in `body.address-1`, by a `_` for its `-`. Beside an operator such as `*` it
+/// stays a subtraction, which would otherwise be done out of turn.
+fn with_numbered_names(text: &str, form: Form) -> String {
+    let (mut parsable, mut name_end) = (text.to_owned(), 0);
+    let (mut follows_operator, mut outer) = (false, Vec::new());
+    let (mut follows_dot, mut is_header) = (false, false);
+    for (token, span) in tokenize(text, form == Form::Expression, Default::default()).map_while(Result::ok) {
+        let end = span.end_offset as usize;
+        match token {
+            Token::Minus | Token::Int(_) | Token::Float(_) if (span.start_offset as usize) < name_end => {}
+            Token::Ident(_) if follows_dot && !follows_operator && !is_header => {
+                let numbers = numbers_after_name(text.get(end..).unwrap_or_default());
+                name_end = end + numbers.len();
+                parsable.replace_range(end..name_end, &numbers.replace('-', "_"));
+            }
+            Token::Mul | Token::Div | Token::FloorDiv | Token::Mod | Token::Pow | Token::Minus => {
+                follows_operator = true;
+            }
+            Token::ParenOpen | Token::BracketOpen => outer.push(std::mem::take(&mut follows_operator)),
+            Token::ParenClose | Token::BracketClose => follows_operator = outer.pop().unwrap_or_default(),
+            Token::Ident("and" | "or" | "if" | "else" | "in") if !follows_dot => follows_operator = false,
+            Token::Ident(_) | Token::Dot | Token::Int(_) => {}
+            _ => follows_operator = false,
+        }
+        if !matches!(token, Token::Dot) {
+            is_header = !follows_dot && matches!(token, Token::Ident("headers"));
+        }
+        follows_dot = matches!(token, Token::Dot);
+    }
+    parsable
+}
+
+/// The `-1` or `-2027-01` that `text` starts with, unless what follows shows it to be arithmetic.
+fn numbers_after_name(text: &str) -> &str {
+    let is_digit = |it: char| it.is_ascii_digit();
+    let mut rest = text;
+    while let Some(number) = rest.strip_prefix('-').filter(|number| number.starts_with(is_digit)) {
+        rest = number.trim_start_matches(is_digit);
+    }
+    let is_arithmetic = rest.starts_with(|it: char| it.is_alphabetic() || it == '_')
+        || rest.strip_prefix('.').is_some_and(|fraction| fraction.starts_with(is_digit))
+        || rest.trim_start().starts_with(['*', '/', '%']) && !rest.trim_start().starts_with("%}");
+    text.strip_suffix(rest).filter(|_| !is_arithmetic).unwrap_or_default()
 }
 
 fn check_nesting(tokens: &Tokens) -> Result<(), String> {

@@ -23,6 +23,8 @@ pub enum Kind {
     Header(Box<Node>),
     /// `owner.name` and `owner[name]`
     Member(Box<[Node; 2]>),
+    /// `owner.name-1`, which only the event can tell from a subtraction.
+    MemberOrDifference(Box<Node>, Box<str>),
     /// `owner[start:stop:step]`. A bound that is left out is null.
     Slice(Box<[Node; 4]>),
     List(Box<[Node]>),

@@ -149,6 +149,11 @@ impl<'a> Value<'a> {
         self.present().is_ok()
     }
 
+    /// For an item of a list: one that is absent counts as null, so that it does not spoil the others.
+    pub fn or_null(self) -> Self {
+        if self.is_present() { self } else { Self::Null }
+    }
+
     /// Stops the operation that needs this value, if it is absent or unknown.
     pub fn present(&self) -> Outcome<&Self> {
         match self {

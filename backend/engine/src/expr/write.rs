@@ -4,7 +4,7 @@ use serde::de::IgnoredAny;
 
 use super::{
     Subject,
-    failure::Outcome,
+    failure::{Outcome, Place},
     text::{Text, TextBuilder},
     value::{Value, malformed},
 };
@@ -38,7 +38,11 @@ fn write<'a>(value: &Value<'a>, spacing: Spacing, out: &mut TextBuilder, on: &'a
             out.push("[")?;
             for (position, item) in list.members().iter().enumerate() {
                 out.push(comma(position))?;
-                write(item, spacing, out, on)?;
+                match item {
+                    // `map` leaves this where an item lacks the attribute. A path that the author wrote has a place.
+                    Value::Absent(place) if *place == Place::default() => out.push("null")?,
+                    _ => write(item, spacing, out, on)?,
+                }
             }
             out.push("]")
         }

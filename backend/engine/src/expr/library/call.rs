@@ -172,7 +172,9 @@ impl<'a> Call<'a> {
         }
         let arguments = Arguments::bind(function, self.rest().map(|value| (None, value.clone())))
             .map_err(Stop::because)?;
-        Ok(Some(move |input| {
+        Ok(Some(move |input: Value<'a>| {
+            let input =
+                if role == Role::Filter && !function.sees_absence() { input.or_null() } else { input };
             self.budget().spend(arguments.given.len())?;
             match function.apply(input, arguments.clone(), self.on) {
                 Err(Stop::Absent(place)) => Ok(Value::Unknown(place)),

@@ -29,7 +29,10 @@ pub const FILTERS: &[Function] = &[
         names: "attr",
         parameters: "name",
         example: (r#"{"a": 1} | attr("a")"#, "1"),
-        run: |call| call.input.member(&call.required("name").text(call.on)?, call.on),
+        run: |call| match call.input {
+            Value::Null => Ok(Value::Null),
+            _ => call.input.member(&call.required("name").text(call.on)?, call.on),
+        },
     },
     Function {
         names: "list",
@@ -55,7 +58,7 @@ pub const FILTERS: &[Function] = &[
             call.make_text(|out| {
                 for (position, item) in call.items()?.each().enumerate() {
                     out.push(separator.as_deref().filter(|_| position > 0).unwrap_or_default())?;
-                    out.push(&call.attribute_of(&item?)?.text(call.on)?)?;
+                    out.push(&call.attribute_of(&item?)?.or_null().text(call.on)?)?;
                 }
                 Ok(())
             })
@@ -147,8 +150,13 @@ fn map<'a>(call: &Call<'a>) -> Outcome<Value<'a>> {
 
 fn select<'a>(call: &Call<'a>, wanted: bool) -> Outcome<Value<'a>> {
     let test = call.delegate(Role::Test)?;
+    let asks_for_absence = matches!(call.text_argument("name")?.as_deref(), Some("defined" | "undefined"));
+    let path = call.text_argument("attribute")?;
     let keep = |item: Value<'a>| {
-        let value = call.attribute_of(&item)?;
+        let value = match &path {
+            Some(path) if !asks_for_absence => item.at_path_through_null(path, call.on)?,
+            _ => call.attribute_of(&item)?,
+        };
         let verdict = match &test {
             Some(test) => test(value)?,
             None => value,

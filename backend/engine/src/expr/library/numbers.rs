@@ -56,7 +56,7 @@ pub const FILTERS: &[Function] = &[
         example: (r#"[{"price": "19.99"}, {"price": "5.00"}] | sum(attribute="price")"#, "24.99"),
         run: |call| {
             let start = call.argument("start").cloned().unwrap_or(Value::Number(Text::Borrowed("0")));
-            call.items()?.each().try_fold(start, |total, item| match call.attribute_of(&item?)? {
+            call.items()?.each().try_fold(start, |total, item| match call.attribute_of(&item?)?.or_null() {
                 Value::Null => Ok(total),
                 item => operators::compute(&total, Arithmetic::Add, &item, call.on),
             })

@@ -51,7 +51,7 @@ impl Pattern {
         let mut cause = "it is too large".to_owned();
         for size in SIZES.into_iter().filter(|_| text.len() <= LONGEST) {
             call.budget().spend(100 + 10 * text.len() + size / 16)?;
-            match RegexBuilder::new(&text).size_limit(size).nest_limit(20).build() {
+            match RegexBuilder::new(&with_escapes_restored(&text)).size_limit(size).nest_limit(20).build() {
                 Ok(regex) if regex.captures_len() <= MOST_GROUPS => {
                     return Ok(Self { regex, steps_per_byte: 1 + size / SIZE_PER_STEP });
                 }
@@ -69,6 +69,26 @@ impl Pattern {
         call.budget().spend((bytes + 8).saturating_mul(self.steps_per_byte))?;
         Ok(self.regex.captures_at(text, from))
     }
+}
+
+/// The quotes around a pattern have made control characters of `\b` and of `\1` to `\7`. They are meant as such
+/// only in a class, as in `[\x00-\x08]`.
+fn with_escapes_restored(pattern: &str) -> String {
+    let (mut restored, mut is_in_class, mut is_escaped) = (String::new(), false, false);
+    for character in pattern.chars() {
+        match character {
+            _ if is_escaped => restored.push(character),
+            '\u{8}' if !is_in_class => restored.push_str(r"\b"),
+            '\u{1}'..='\u{7}' if !is_in_class => restored.extend(['\\', char::from(b'0' + character as u8)]),
+            '[' | ']' => {
+                is_in_class = character == '[';
+                restored.push(character);
+            }
+            _ => restored.push(character),
+        }
+        is_escaped = character == '\\' && !is_escaped;
+    }
+    restored
 }
 
 pub fn is_matching<'a>(call: &Call<'a>) -> Outcome<Value<'a>> {
@@ -96,15 +116,15 @@ fn replace<'a>(call: &Call<'a>) -> Outcome<Value<'a>> {
     })
 }
 
-/// `$1` or `\1` stands for a group, and `$$` for a dollar sign.
+/// `$1` or `\1` stands for a group, and `$$` for a dollar sign. Quotes make a control character of `\1`.
 fn expand(mut replacement: &str, groups: &Captures, out: &mut TextBuilder) -> Outcome<()> {
-    while let Some(at) = replacement.find(['$', '\\']) {
+    let group = |number: u8| groups.get(number.into()).map_or("", |it| it.as_str());
+    while let Some(at) = replacement.find(|it| matches!(it, '$' | '\\' | '\u{1}'..='\u{7}')) {
         let (plain, rest) = replacement.split_at(at);
         out.push(plain)?;
         let (piece, length) = match rest.as_bytes() {
-            [_, digit @ b'0'..=b'9', ..] => {
-                (groups.get(usize::from(digit - b'0')).map_or("", |it| it.as_str()), 2)
-            }
+            [number @ 1..=7, ..] => (group(*number), 1),
+            [_, digit @ b'0'..=b'9', ..] => (group(digit - b'0'), 2),
             [b'$', b'$', ..] => ("$", 2),
             _ => (rest.get(..1).unwrap_or_default(), 1),
         };

@@ -30,7 +30,9 @@ impl<'t> Lowering<'t> {
         let first = match &node.kind {
             Kind::Member(nodes) => nodes.first(),
             Kind::Slice(nodes) => nodes.first(),
-            Kind::Chain(first, _) | Kind::Compare(first, _) => Some(&**first),
+            Kind::Chain(first, _) | Kind::Compare(first, _) | Kind::MemberOrDifference(first, _) => {
+                Some(&**first)
+            }
             Kind::Call(_, nodes) => Some(&nodes.0),
             _ => None,
         };
@@ -65,6 +67,11 @@ impl<'t> Lowering<'t> {
                 let fields = map.keys.iter().zip(&map.values);
                 let fields = fields.map(|(name, value)| Ok((self.node(name)?, self.node(value)?)));
                 fields.collect::<Lowered<_>>().map(Kind::Object)
+            }
+            Expr::GetAttr(get) if self.as_written(get.name).contains('-') => {
+                let (owner, name) = (self.node(&get.expr)?, self.with_variables(self.as_written(get.name))?);
+                self.check_not_withheld(&owner, &name)?;
+                Ok(Kind::MemberOrDifference(owner.into(), name.into()))
             }
             Expr::GetAttr(get) => {
                 let name = unplaced(Kind::Text(self.with_variables(self.as_written(get.name))?.into()));
@@ -103,6 +110,13 @@ impl<'t> Lowering<'t> {
             Expr::IfExpr(first) => self.choice(first),
             Expr::Filter(filter) => {
                 let input = self.node_or_null(&filter.expr)?;
+                if let ("attr", [CallArg::Pos(name) | CallArg::Kwarg("name", name)]) =
+                    (filter.name, &filter.args[..])
+                    && matches!(input.kind, Kind::Variable(Variable::Headers | Variable::Query))
+                {
+                    let name = self.node(name)?;
+                    return self.member_of(input, name);
+                }
                 self.call(Role::Filter, filter.name, input, &filter.args)
             }
             Expr::Test(test) => {
@@ -192,22 +206,24 @@ impl<'t> Lowering<'t> {
         self.member_of(owner, name)
     }
 
-    fn member_of(&self, owner: Node, name: Node) -> Lowered<Kind> {
-        if let (Kind::Variable(variable), Kind::Text(name)) = (&owner.kind, &name.kind) {
-            let lower_case = name.to_ascii_lowercase();
-            let withheld = match variable {
-                Variable::Headers => (self.context.withholds_header)(&lower_case).then_some("header"),
-                Variable::Query => {
-                    (self.context.withholds_parameter)(&lower_case).then_some("query parameter")
-                }
-                _ => None,
-            };
-            if let Some(what) = withheld {
-                return Err(format!(
-                    "the {what} {name} is withheld, because it can hold a credential or tells only of the \
-                     connection; it is never stored, so use another"
-                ));
+    fn check_not_withheld(&self, owner: &Node, name: &str) -> Lowered<()> {
+        let lower_case = name.to_ascii_lowercase();
+        let what = match owner.kind {
+            Kind::Variable(Variable::Headers) if (self.context.withholds_header)(&lower_case) => "header",
+            Kind::Variable(Variable::Query) if (self.context.withholds_parameter)(&lower_case) => {
+                "query parameter"
             }
+            _ => return Ok(()),
+        };
+        Err(format!(
+            "the {what} {name} is withheld, because it can hold a credential or tells only of the \
+             connection; it is never stored, so use another"
+        ))
+    }
+
+    fn member_of(&self, owner: Node, name: Node) -> Lowered<Kind> {
+        if let Kind::Text(name) = &name.kind {
+            self.check_not_withheld(&owner, name)?;
         }
         Ok(match owner.kind {
             Kind::Variable(Variable::Headers) => Kind::Header(name.into()),
@@ -220,6 +236,9 @@ impl<'t> Lowering<'t> {
         if comparison == Comparison::In && matches!(right.kind, Kind::Variable(Variable::Headers)) {
             let header = unplaced(self.member_of(right, left)?);
             return self.call(Role::Test, "defined", header, &[]);
+        }
+        if let (Comparison::In | Comparison::NotIn, Kind::Text(name)) = (comparison, &left.kind) {
+            self.check_not_withheld(&right, name)?;
         }
         Ok(Kind::Compare(left.into(), [(comparison, right)].into()))
     }
@@ -274,7 +293,12 @@ impl<'t> Lowering<'t> {
         given: &[CallArg<'t>],
     ) -> Lowered<Kind> {
         let function = Function::named(role, name)?;
-        let arguments = Arguments::bind(function, self.arguments(given)?)?;
+        let mut given = self.arguments(given)?;
+        // A time keeps only its zone's offset, and %Z needs the zone itself.
+        if name == "format_time" && given.len() < 2 && given.iter().all(|(name, _)| *name != Some("zone")) {
+            given.extend(zone_given_to(&input).map(|zone| (Some("zone"), zone)));
+        }
+        let arguments = Arguments::bind(function, given)?;
         function.try_out(&arguments)?;
         Ok(Kind::Call(function, (input, arguments).into()))
     }
@@ -308,6 +332,15 @@ impl<'t> Lowering<'t> {
             )),
             ast::CallType::Object(_) => Err("a value cannot be called".into()),
         }
+    }
+}
+
+/// The zone of `value | time("Europe/Berlin")`.
+fn zone_given_to(node: &Node) -> Option<Node> {
+    let Kind::Call(function, nodes) = &node.kind else { return None };
+    match &nodes.1.all().next()?.kind {
+        Kind::Text(zone) if function.name() == "time" => Some(unplaced(Kind::Text(zone.clone()))),
+        _ => None,
     }
 }
 

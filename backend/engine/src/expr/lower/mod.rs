@@ -21,7 +21,7 @@ struct Lowering<'t> {
     context: Context<'t>,
     /// As its author wrote it.
     source: &'t str,
-    /// What the parser got: `source`, with a name of the same length in place of each `${NAME}`.
+    /// What the parser got: `source`, with a name of the same length in place of each `${NAME}` and `name-1`.
     parsed: &'t str,
     depth: usize,
     /// The names that the template has set so far.
@@ -68,7 +68,7 @@ fn parsable(text: &str, form: Form, context: Context) -> Lowered<String> {
         Piece::Variable { written, .. } => "_".repeat(written.len()),
     };
     let parsable: String = secrets::pieces(text, context.secrets).into_iter().map(stand_in).collect();
-    syntax::check(&parsable, form).map(|()| parsable)
+    syntax::check(&parsable, form)
 }
 
 fn unplaced(kind: Kind) -> Node {

@@ -26,7 +26,7 @@ fn an_absent_field_is_no_match() {
         ; body.x is startingwith('a'); body.x is not startingwith('a'); body.x is not none; not (body.x == 1)
         ; not (body.x > 1 or false); body.x > 1 and 'a' > 1; body.x";
     for text in filters.split(';') {
-        for body in ["{}", "<xml/>", "", "null", "[]", r#"{"x":"#] {
+        for body in ["{}", "<xml/>", "", "[]", r#"{"x":"#] {
             assert_eq!(matches(text, body), Ok(false), "{text} on {body}");
         }
     }
@@ -185,6 +185,97 @@ fn slices_are_pythons() {
                 "[[0,1],[3,4],[1,3],[4,2,0],[3,2],[],[]]",
             ),
             (r#"["größe"[:3], "größe"[-2:], "größe"[::-1], "größe"[2]]"#, r#"["grö","ße","eßörg","ö"]"#),
+        ],
+    );
+}
+
+#[test]
+fn a_path_below_a_null_is_null_and_not_defined() {
+    assert_values(
+        r#"{"c":null,"all":[{"a":null},{"a":{"b":1}},{}]}"#,
+        &[
+            (
+                r#"["[skip]" not in body.c.m, body.c.m | length == 0, body.c.m[0].x is none]"#,
+                "[true,true,true]",
+            ),
+            (r#"[body.c.m, body.c.m is defined, body.c.m | upper | default("-")]"#, r#"[null,false,"-"]"#),
+            ("(1 if body.c.m is none else 2) | default(3)", "1"),
+            (r#"body.all | selectattr("a.b", "none")"#, r#"[{"a":null}]"#),
+            (r#"body.all | selectattr("a.b", "defined") | length"#, "1"),
+        ],
+    );
+}
+
+#[test]
+fn an_item_that_lacks_a_field_spoils_no_list() {
+    assert_values(
+        r#"[{"price":"19.99"},{"sku":"b"},{}]"#,
+        &[
+            (r#"[body | sum(attribute="price"), body | map(attribute="price") | sum]"#, "[19.99,19.99]"),
+            (r#"body | map(attribute="sku")"#, r#"[null,"b",null]"#),
+            (r#"body | map(attribute="sku") | map("upper")"#, r#"["","B",""]"#),
+            (r#"body | map(attribute="sku") | select("defined")"#, r#"["b"]"#),
+            (r#"body | map(attribute="sku") | unique"#, r#"[null,"b"]"#),
+            (r#"body | map(attribute="price") | min"#, r#""19.99""#),
+            (r#"body | map(attribute="price") | map("float") | sum"#, "19.99"),
+            (r#"[body | join("/", "sku"), body | map(attribute="sku") | join]"#, r#"["/b/","b"]"#),
+        ],
+    );
+}
+
+#[test]
+fn a_pattern_keeps_its_escapes() {
+    assert_values(
+        r#"{"t":"a Fix b Fixed","c":"a\bb"}"#,
+        &[
+            (r#"[body.t is matching("\bFix\b"), "Fixed" is matching("\bFix\b")]"#, "[true,false]"),
+            (r#"body.t | regex_replace("\b(Fix)\b", "<\1>")"#, r#""a <Fix> b Fixed""#),
+            (r#"[body.t | regex_search("\bF\w+d\b"), body.t is matching("\\bFix\\b")]"#, r#"["Fixed",true]"#),
+            (r#"["Fix", "Fixed"] | select("matching", "Fix\b")"#, r#"["Fix"]"#),
+            (r#"body.c | regex_replace("[\x01-\x08]", "")"#, r#""ab""#),
+        ],
+    );
+}
+
+#[test]
+fn a_name_can_end_in_a_number_after_a_hyphen() {
+    assert_values(
+        r#"{"address":"y","address-1":"x","o-2":{"p-2027-01":7},"n":5}"#,
+        &[
+            (
+                r#"[body.address-1 == "x", body.address-1 | upper, "a" ~ body.address-1]"#,
+                r#"[true,"X","ax"]"#,
+            ),
+            ("[body.o-2.p-2027-01, body.address-1 is defined, body.address-2 is defined]", "[7,true,false]"),
+            ("[body.n-1, body.n - 1, body.n-1-2, body.n-1.5, body.n-1 + 2]", "[4,4,2,3.5,6]"),
+            ("[2 * body.n-1, body.n-1 * 2, 9 - body.n-1, -body.n-1, 2 * (body.n-1)]", "[9,3,3,-6,8]"),
+            (r#""body.n-1""#, r#""body.n-1""#),
+        ],
+    );
+}
+
+#[test]
+fn a_time_less_a_unix_time_is_an_age() {
+    assert_values(
+        r#"{"s":1798891195,"ms":1798891194500,"text":"1798891195000"}"#,
+        &[
+            ("[received_at - body.s, received_at - body.ms, received_at - body.text]", "[5,5.5,5]"),
+            ("[body.text - received_at, received_at - 3600]", r#"[-5,"2027-01-02T11:00:00Z"]"#),
+        ],
+    );
+}
+
+#[test]
+fn a_zone_is_written_by_its_abbreviation() {
+    assert_values(
+        "{}",
+        &[
+            (r#"received_at | format_time("%Z %%Z %z", "Europe/Berlin")"#, r#""CET %Z +0100""#),
+            (r#""2027-07-01" | time("Europe/Berlin") | format_time("%H %Z")"#, r#""02 CEST""#),
+            (
+                r#"[received_at | format_time("%Z"), received_at | format_time("%Z", "+01:00")]"#,
+                r#"["UTC","+01:00"]"#,
+            ),
         ],
     );
 }

@@ -24,6 +24,10 @@ fn a_filter_that_cannot_work_is_refused_with_the_fix() {
         ("1 < body.data.event-type-id", r#"write body.data["event-type-id"]"#),
         ("headers['Cookie'] == 'a'", "withheld"),
         ("'cookie' in headers", "withheld"),
+        ("'cookie' not in headers", "withheld"),
+        ("headers | attr('cookie')", "withheld"),
+        ("body.line-1-text == 'a'", r#"write body["line-1-text"]"#),
+        (r"body.a is matching('(a)\1')", "pattern cannot be used"),
         ("type.startswith('a')", "is startingwith"),
         ("secrets.pager == 'a'", "no variable secrets"),
         ("body.a | replace('x')", "lacks its argument new"),
@@ -64,4 +68,34 @@ fn a_template_that_cannot_work_is_refused_with_the_fix() {
 fn a_minus_between_two_values_needs_no_spaces() {
     let text = "{% set b = 1 %}[{{ body.a-body.a }},{{ body.a-1 }},{{ body.a-b }}]";
     assert_eq!(render(text, r#"{"a":5}"#).as_deref(), Ok("[0,4,4]"));
+}
+
+#[test]
+fn an_expression_in_quotes_still_compiles_but_is_found() {
+    let check = |purpose, text| {
+        in_route(|context| Expression::compile(text, Context { purpose, ..context }))
+            .unwrap()
+            .check_constants()
+    };
+    for (purpose, text, fix) in [
+        (Purpose::Route, r#""body.a == 2""#, "remove the quotes around body.a == 2"),
+        (Purpose::Route, "body.c == 'DE' or 'AT'", "compare it"),
+        (Purpose::Route, "'body.${ROOM}'", "without quotes"),
+        (Purpose::Id, "'all'", "without quotes"),
+        (Purpose::Key, "'body.id'", "remove the quotes around body.id"),
+        (Purpose::Type, r#"'headers["x-type"]'"#, "remove the quotes"),
+    ] {
+        assert!(check(purpose, text).unwrap_err().contains(fix), "{text}");
+    }
+    for (purpose, text) in [
+        (Purpose::Type, "'signup'"),
+        (Purpose::Type, "'source.created'"),
+        (Purpose::Key, "'all'"),
+        (Purpose::Key, "body.id or 'all'"),
+        (Purpose::Route, "(body.c or 'DE') == 'DE'"),
+    ] {
+        assert_eq!(check(purpose, text), Ok(()), "{text}");
+    }
+    let compares = filter("type == 'a' and not ('b' != type or type in ['c', '${ROOM}'])").unwrap();
+    assert_eq!(compares.compared_types(), ["a", "b", "c"]);
 }

@@ -67,9 +67,9 @@ fn what_is_computed_from_an_absent_field_is_unknown() {
     let operations =
         operators().flat_map(|sign| [format!("body.x {sign} body.y"), format!("body.y {sign} body.x")]);
     for expression in calls.map(|(_, call)| call).chain(operations) {
-        for (path, sample) in ["body.x", "body.x.a[0]", "body.n.a"].into_iter().cycle().zip(SAMPLES) {
+        for (path, sample) in ["body.x", "body.x.a[0]", "body.o.a"].into_iter().cycle().zip(SAMPLES) {
             let (expression, body) =
-                (expression.replace("body.x", path), format!(r#"{{"n":null,"y":{sample}}}"#));
+                (expression.replace("body.x", path), format!(r#"{{"o":{{}},"y":{sample}}}"#));
             assert_eq!(matches(&expression, &body), Ok(false), "{expression} on {body}");
             assert_eq!(matches(&format!("not ({expression})"), &body), Ok(false), "{expression} on {body}");
             assert_eq!(
@@ -101,6 +101,19 @@ fn null_fails_nothing_and_is_never_a_word() {
         assert_eq!(matches("body.x == body.y", &body), Ok(sample == "null"));
         assert_eq!(matches("body.y in body.x", &body), Ok(false));
         assert_eq!(matches("body.x ~ body.y == body.y | string", &body), Ok(true), "{sample}");
+    }
+}
+
+#[test]
+fn a_path_below_a_null_gives_what_null_gives() {
+    let calls = library_calls().into_iter().filter(|(name, _)| !["defined", "undefined"].contains(name));
+    let operations =
+        operators().flat_map(|sign| [format!("body.x {sign} body.y"), format!("body.y {sign} body.x")]);
+    for expression in calls.map(|(_, call)| call).chain(operations) {
+        for body in SAMPLES.map(|sample| pair("null", sample)) {
+            let below = expression.replace("body.x", "body.x.a[0]");
+            assert_eq!(value(&below, &body).ok(), value(&expression, &body).ok(), "{below} on {body}");
+        }
     }
 }
 

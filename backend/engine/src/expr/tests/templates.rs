@@ -102,3 +102,14 @@ fn a_value_from_the_environment_is_a_secret_too() {
         assert!(template(leaking).err().unwrap().contains("kept secret"), "{leaking}");
     }
 }
+
+#[test]
+fn a_body_without_fields_fails_with_the_reason() {
+    for (body, reason) in [("<a/>", "it is XML"), (r#"{"a":"#, "cut off")] {
+        for text in [r#"{"b":{{body}}}"#, "[{{ body.a | upper }}]"] {
+            assert!(render(text, body).unwrap_err().contains(reason), "{text} on {body}");
+        }
+        let cause = render("[{{ body.a | default(1) }},{{ headers.nmae }}]", body).unwrap_err();
+        assert!(cause.contains("absent at"), "{cause}");
+    }
+}
