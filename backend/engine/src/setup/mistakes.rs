@@ -15,6 +15,8 @@ use super::{problem, type_patterns};
 use crate::{intake::Identity, routing::Compiled};
 
 const QUOTES: [char; 7] = ['"', '\'', '`', '“', '”', '‘', '’'];
+/// The non-breaking space and the joiners, which have a use in words but none in a secret.
+const BLANKS: [char; 3] = ['\u{a0}', '\u{200c}', '\u{200d}'];
 
 /// `stored` is the config in use. Its secrets may stay on as previous ones, or no rotation could mend them.
 pub fn mistakes(config: &Config, stored: &Config) -> Vec<Problem> {
@@ -22,8 +24,12 @@ pub fn mistakes(config: &Config, stored: &Config) -> Vec<Problem> {
     let mut note = |path: &[&str], result: Result<(), String>| {
         found.extend(result.err().map(|message| problem(path, message)));
     };
-    for (name, secret) in config.secrets.iter().filter(|(name, _)| name.variable().is_none()) {
-        note(&["secrets", name], check_pasted(secret.expose()));
+    for (name, secret) in &config.secrets {
+        let value = secret.expose();
+        note(
+            &["secrets", name],
+            name.variable().map_or_else(|| check_pasted(value), |it| check_variable(it, value)),
+        );
     }
     for (name, source) in &config.sources {
         let is_new = |secret: &&Secret| {
@@ -42,7 +48,8 @@ pub fn mistakes(config: &Config, stored: &Config) -> Vec<Problem> {
         note(&["sources", name, "prefix"], source.prefix.as_deref().map_or(Ok(()), check_pasted));
         let Identity { id, event_type, key, .. } = Identity::of(source);
         for (key, compiled) in [("id", id), ("type", event_type), ("key", key)] {
-            note(&["sources", name, key], check_compiled(key, compiled));
+            let checked = compiled.map(|compiled| compiled?.check_constants());
+            note(&["sources", name, key], check_compiled(key, checked));
         }
     }
     for (name, destination) in &config.destinations {
@@ -61,12 +68,20 @@ pub fn mistakes(config: &Config, stored: &Config) -> Vec<Problem> {
     every_scheme.dedup();
     for (position, route) in config.routes.iter().enumerate() {
         let (position, Compiled { filter, template }) = (position.to_string(), Compiled::of(route, config));
+        let senders = match &route.source {
+            RouteSource::Every => &every_scheme[..],
+            RouteSource::Named(name) => schemes.get(name).map(std::slice::from_ref).unwrap_or_default(),
+        };
+        let filter = filter.map(|filter| {
+            let filter = filter?;
+            filter.check_constants()?;
+            filter.compared_types().into_iter().try_for_each(|it| type_patterns::check_whole(it, senders))
+        });
         note(&["routes", &position, "when"], check_compiled("filter", filter));
         note(&["routes", &position, "template"], check_compiled("template", template));
         let check_pattern = |pattern: &String| match &route.source {
-            RouteSource::Every => type_patterns::check(pattern, &every_scheme),
             RouteSource::Named(name) if name.is_built_in_source() => type_patterns::check_alert(pattern),
-            RouteSource::Named(name) => type_patterns::check(pattern, schemes.get(name).copied().as_slice()),
+            _ => type_patterns::check(pattern, senders),
         };
         note(&["routes", &position, "types"], route.types.iter().flatten().try_for_each(check_pattern));
     }
@@ -77,11 +92,21 @@ fn check_compiled<T>(what: &str, compiled: Option<Result<T, String>>) -> Result<
     compiled.transpose().map(drop).map_err(|cause| format!("this {what} cannot be used: {cause}"))
 }
 
+/// A route's `${NAME}` can be a quoted expression, or words whose spaces and joiners are meant.
+fn check_variable(variable: &str, value: &str) -> Result<(), String> {
+    let is_like_a_key = value.chars().all(|it| it.is_ascii_graphic() || BLANKS.contains(&it));
+    if value.contains(is_invisible) || is_like_a_key && value.contains(BLANKS) {
+        return Err(format!(
+            "the value of ${{{variable}}} holds an invisible character, such as a zero-width space; set it again \
+             as plain text"
+        ));
+    }
+    Ok(())
+}
+
 /// No message repeats the text.
 pub(super) fn check_pasted(text: &str) -> Result<(), String> {
-    if text.contains(|character| {
-        is_invisible(character) || matches!(character, '\u{a0}' | '\u{200c}' | '\u{200d}')
-    }) {
+    if text.contains(is_invisible) || text.contains(BLANKS) {
         return Err(
             "it holds an invisible character, such as a zero-width space; paste it again as plain text"
                 .into(),
@@ -122,6 +147,18 @@ fn check_not_templated(text: &str) -> Result<(), String> {
         return Err(
             "{{ }} works only in a route's template, and would be sent here as those letters; put the \
                     value into the template"
+                .into(),
+        );
+    }
+    let is_placeholder = |after: &str| {
+        let name =
+            after.split_once('}').and_then(|(inside, _)| inside.trim().split(['.', '[', ' ', '|']).next());
+        matches!(name, Some("body" | "headers" | "query" | "source" | "type" | "id" | "received_at"))
+    };
+    if text.split('{').skip(1).any(is_placeholder) {
+        return Err(
+            "nothing is filled in between { and }, so it would be sent as those letters; put the value into \
+                    a route's template"
                 .into(),
         );
     }
