@@ -2,7 +2,10 @@
 
 use std::io::Write;
 
-use flate2::{Compression, write::GzEncoder};
+use flate2::{
+    Compression,
+    write::{GzEncoder, ZlibEncoder},
+};
 use serde_json::{Value, json};
 use switchboard_shared::{
     api::*,
@@ -17,6 +20,9 @@ on_every_host!(
     forms_and_gzip_are_looked_into_and_passed_on_as_sent,
     search_sees_through_escapes_and_case,
     no_route_and_no_body_ends_the_server,
+    a_new_server_survives_bodies_that_unpack_too_far,
+    a_form_has_its_lists_and_charset_and_no_credential,
+    what_can_never_match_is_refused,
 );
 
 fn gzip(bytes: &[u8]) -> Vec<u8> {
@@ -129,7 +135,7 @@ async fn no_route_and_no_body_ends_the_server(host: Host) {
         ("when", "body.a == 1", with_text(0xe9), true),
         ("when", "body.b is startingwith('x') and body.b | length > 1", with_text(b'x'), true),
         ("when", "body.b | upper", with_text(b'x'), false),
-        ("when", "body[0]", vec![b"[".to_vec(), b"0,".repeat(12 * MIB), b"0]".to_vec()].concat(), false),
+        ("when", "body[0]", [b"[".to_vec(), b"0,".repeat(12 * MIB), b"0]".to_vec()].concat(), false),
         ("template", nesting, b"{}".to_vec(), false),
         ("template", looping, json!({ "items": numbers(10_000), "meta": keys }).to_string().into(), true),
     ];
@@ -154,4 +160,80 @@ async fn no_route_and_no_body_ends_the_server(host: Host) {
             setup.clone().route(json!({ "source": "code", "template": template, "to": ["crm"] })).config();
         server.refuses(PlanConfig { config }, ErrorCode::InvalidConfig).await;
     }
+}
+
+/// The server is new and the largest body comes first, because memory that was freed before would hide growth.
+async fn a_new_server_survives_bodies_that_unpack_too_far(host: Host) {
+    let route = json!({ "source": "code", "when": "body.a == 1", "to": ["crm"] });
+    let server = Server::with(host, &Setup::default().simulated("crm", json!({})).route(route)).await;
+    let code = server.sender("code").await;
+    let json = |byte, size| [&br#"{"a":1,"b":""#[..], &vec![byte; size], b"\"}"].concat();
+    let mut deflated = ZlibEncoder::new(Vec::new(), Compression::fast());
+    deflated.write_all(&json(b'x', 17 * MIB)).unwrap();
+    let (packed, latin_1) =
+        (("content-encoding", "gzip"), ("content-type", "application/json; charset=iso-8859-1"));
+    let cases = [
+        (packed, gzip(&json(b'x', 17 * MIB)), Some("unpacks to more")),
+        (("content-encoding", "deflate"), deflated.finish().unwrap(), Some("unpacks to more")),
+        (packed, gzip(&json(b'x', 16 * MIB - 100)), None),
+        (latin_1, json(0xe9, 7 * MIB), None),
+        (latin_1, json(0xe9, 24 * MIB), Some("charset")),
+    ];
+    for (number, ((name, value), body, cause)) in cases.into_iter().enumerate() {
+        let event = code.event(&number.to_string(), "push").body(body).header(name, value).accept().await;
+        let delivery = server.ended(event, "crm").await.delivery;
+        match cause {
+            Some(cause) => assert_mentions(&delivery.note.unwrap(), &[cause]),
+            None => assert_eq!(delivery.status, DeliveryStatus::Delivered),
+        }
+        assert_eq!(server.event(event).await.unreadable.is_some(), cause.is_some());
+        assert!(found(&server, "nowhere").await.is_empty());
+    }
+}
+
+async fn a_form_has_its_lists_and_charset_and_no_credential(host: Host) {
+    let erp = Receiver::start().await;
+    let template =
+        r#"[{{ body.n }},{{ body.o | sum(attribute="n") }},{{ "b" in body.l }},{{ body.line-1 }}]"#;
+    let route = json!({ "source": "code", "template": template, "to": ["erp"] });
+    let server = Server::with(host, &Setup::default().receiver("erp", &erp, json!({})).route(route)).await;
+    let form = server.sender("code").await.event("1", "push").header("verif-hash", "hush");
+    let form = form.body("n=%D6lz&o[0][n]=1&o[1][n]=2&o[2][s]=c&l[0]=a&l[1]=b&line-1=x");
+    let event =
+        form.header("content-type", "application/x-www-form-urlencoded; charset=iso-8859-1").accept().await;
+
+    server.ended(event, "erp").await;
+    assert_eq!(erp.received()[0].json(), json!(["Ölz", 3, true, "x"]));
+    assert!(!erp.received()[0].headers.contains_key("verif-hash"));
+    assert!(server.event(event).await.headers.iter().all(|(_, value)| value != "hush"));
+}
+
+async fn what_can_never_match_is_refused(host: Host) {
+    let base = Setup::default().simulated("crm", json!({}));
+    let server = Server::with(host, &base).await;
+    let route = |key: &str, value| base.clone().route(json!({ "source": "code", key: value, "to": ["crm"] }));
+    let source = |key: &str, text| {
+        base.clone().source("tool", json!({ "scheme": "hmac", "header": "x-sig", key: text }))
+    };
+    let mut with_variable = route("template", json!(r#"{"k":"${K}"}"#)).config();
+    with_variable.secrets.insert("env-K".parse().unwrap(), "hush\u{200b}hush".into());
+    for (config, fix) in [
+        (route("when", json!(r#""body.a == 2""#)).config(), "remove the quotes"),
+        (source("id", r#""body.id""#).config(), "remove the quotes"),
+        (source("key", r#""body.id""#).config(), "remove the quotes"),
+        (route("when", json!(r#"type == "pull_request""#)).config(), r#"startingwith("pull_request.")"#),
+        (route("when", json!(r#"query | attr("token") or "token" in query"#)).config(), "withheld"),
+        (route("types", json!(["issue.opened"])).config(), "GitHub sends no type like issue.opened"),
+        (
+            base.clone()
+                .destination("erp", json!({ "url": "https://erp.example.com/hush/{body.id}" }))
+                .config(),
+            "template",
+        ),
+        (with_variable, "${K} holds an invisible"),
+    ] {
+        let refusal = server.refuses(PlanConfig { config }, ErrorCode::InvalidConfig).await;
+        assert!(refusal.message.contains(fix) && !refusal.message.contains("hush"), "{fix}: {refusal}");
+    }
+    server.apply(&source("type", r#""signup""#)).await;
 }
