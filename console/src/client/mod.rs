@@ -171,6 +171,8 @@ fn builder(url: &str) -> ClientBuilder {
     #[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds in seconds")]
     rustls::crypto::ring::default_provider().install_default().ok();
     let http = reqwest::Client::builder()
+        // Cloudflare's Browser Integrity Check challenges a request that has none.
+        .user_agent(concat!("switchboard-console/", env!("CARGO_PKG_VERSION")))
         .connect_timeout(CONNECT_TIMEOUT)
         .redirect(reqwest::redirect::Policy::none());
     // Loading the system's certificates would be most of a command's run time.
