@@ -56,6 +56,14 @@ pub(crate) fn check(url: &Secret, allow_private: bool) -> Result<Url, String> {
     if public || allow_private { Ok(url) } else { Err(PRIVATE_ADDRESS.into()) }
 }
 
+/// For an address that is being saved. One that is stored already is still tried, whatever the host can reach.
+pub(crate) fn check_new(url: &Secret, host: crate::Host) -> Result<(), String> {
+    if check(url, host.allow_private)?.domain().is_some() || host.reaches_ip_addresses {
+        return Ok(());
+    }
+    Err("Cloudflare cannot send to a bare IP address; give it a DNS name, and use that".into())
+}
+
 /// A destination's address without its path, which often is the only credential that a chat tool asks for.
 pub(crate) fn masked(destination: &DestinationConfig) -> Option<String> {
     let url = Url::parse(destination.url.as_ref()?.expose()).ok().filter(|_| !destination.secret_host);

@@ -144,3 +144,25 @@ impl Ending {
         Self::Failed { cause: Outcome::Timeout, detail: "no answer within the timeout".into() }
     }
 }
+
+/// How many more tries a destination may start, with `own` of its tries among `all` in flight.
+///
+/// Half of the host's `most` goes to whoever asks first. The other half is kept in equal shares, so that hanging
+/// destinations cannot take every try from a healthy one.
+pub(crate) fn free_tries(most: usize, all: usize, own: u32, destinations: usize) -> u32 {
+    let share = (most / 2 / destinations.max(1)).max(1);
+    let free = (most / 2).saturating_sub(all).max(share.saturating_sub(own as usize));
+    free.min(most.saturating_sub(all)).try_into().unwrap_or(u32::MAX)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::free_tries;
+
+    #[test]
+    fn hanging_destinations_leave_a_share_of_the_tries_for_a_healthy_one() {
+        let all = (0..40).fold(0, |all, _| all + free_tries(256, all, 0, 41).min(32) as usize);
+        assert_eq!([0, 3].map(|own| free_tries(256, all, own, 41)), [3, 0]);
+        assert_eq!(free_tries(256, 256, 0, 500), 0);
+    }
+}

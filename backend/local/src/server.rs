@@ -64,6 +64,8 @@ impl Server {
             hub: HubNumber::LEADER,
             hubs: 1,
             allow_private: options.allow_private,
+            reaches_ip_addresses: true,
+            most_tries: usize::MAX,
         };
         let (writer, commits) = Writer::start(folder.database()?, host).await?;
         let token =

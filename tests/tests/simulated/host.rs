@@ -70,7 +70,14 @@ pub struct Sim {
 }
 
 fn open(disk: &Rc<Disk>, random: &mut StdRng, now: Timestamp) -> Hub {
-    let host = Host { kind: HostKind::Local, hub: HubNumber::LEADER, hubs: 1, allow_private: false };
+    let host = Host {
+        kind: HostKind::Local,
+        hub: HubNumber::LEADER,
+        hubs: 1,
+        allow_private: false,
+        reaches_ip_addresses: true,
+        most_tries: usize::MAX,
+    };
     Hub::open(disk.clone(), host, random.random(), now).unwrap()
 }
 

@@ -11,7 +11,14 @@ use crate::{disk::Disk, host::*};
 #[test]
 fn a_new_hub_gets_no_settings_from_a_leader_with_another_count() {
     let mut leader = Sim::new(ONE_ROUTE);
-    let host = Host { kind: HostKind::Edge, hub: HubNumber(1), hubs: 4, allow_private: false };
+    let host = Host {
+        kind: HostKind::Edge,
+        hub: HubNumber(1),
+        hubs: 4,
+        allow_private: false,
+        reaches_ip_addresses: true,
+        most_tries: usize::MAX,
+    };
     let mut newcomer = Hub::open(Rc::new(Disk::new()), host, [1; 32], leader.now).unwrap();
     let (_, greeting) = newcomer.take_urgent_mail().remove(0);
     let refusal = leader.hub.receive(leader.now, greeting).err().unwrap();

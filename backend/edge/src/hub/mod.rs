@@ -141,7 +141,7 @@ impl Object {
         };
         let hub = (0..limits::HUBS).map(HubNumber).find(is_this).ok_or("this object is none of the hubs")?;
         let allow_private = variable(&self.env, "ALLOW_PRIVATE").as_deref() == Some("true");
-        Ok(runtime::hub_count(&self.env).map(|hubs| Host { kind: HostKind::Edge, hub, hubs, allow_private }))
+        Ok(runtime::hub_count(&self.env).map(|hubs| Host { kind: HostKind::Edge, hub, hubs, allow_private, reaches_ip_addresses: allow_private, most_tries: usize::MAX }))
     }
 
     /// Commits the waiting group.

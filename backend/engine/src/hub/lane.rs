@@ -11,7 +11,7 @@ use super::{Hub, clock::SetBack, outlook::Experience, punctual::Punctual};
 use crate::{
     earliest,
     error::Result,
-    outbound::{Dispatch, Ticket},
+    outbound::{Dispatch, Ticket, free_tries},
     setup::Destination,
     store::DeliveryRow,
 };
@@ -243,7 +243,9 @@ impl Hub {
         }
         let probe_at = self.probe_at(name, destination);
         let most = if probe_at.is_some() { 1 } else { destination.policy.concurrency };
-        let room = most.checked_sub(self.flights.load(name).tries).filter(|room| *room > 0)?;
+        let (own, all) = (self.flights.load(name).tries, self.flights.by_delivery.len());
+        let free = free_tries(self.host.most_tries, all, own, self.lanes.len());
+        let room = Some(most.saturating_sub(own).min(free)).filter(|room| *room > 0)?;
         let paced =
             destination.policy.rate.map(|rate| Pace::of(rate).opens_at(self.next_slot(name), self.now));
         Some((room as usize, probe_at.max(paced).unwrap_or_default()))

@@ -66,6 +66,10 @@ pub struct Host {
     pub hub: HubNumber,
     pub hubs: u8,
     pub allow_private: bool,
+    /// Whether a destination's address may be a bare IP address.
+    pub reaches_ip_addresses: bool,
+    /// The most tries in flight, to all destinations together.
+    pub most_tries: usize,
 }
 
 impl Host {

@@ -59,7 +59,7 @@ pub fn problems(config: &Config, host: Host) -> Vec<Problem> {
         note(&["sources", name], check_source(name, source));
     }
     for (name, destination) in &config.destinations {
-        note(&["destinations", name], check_destination(destination, host.allow_private));
+        note(&["destinations", name], check_destination(destination, host));
         note(&["destinations", name], check_shares(destination, host.hubs));
         for (header, value) in &destination.headers {
             note(&["destinations", name, "headers"], vec![(Some(header), check_header(header, value))]);
@@ -136,11 +136,11 @@ fn check_source(name: &Name, source: &SourceConfig) -> Checks<'static> {
     checks
 }
 
-fn check_destination(destination: &DestinationConfig, allow_private: bool) -> Checks<'static> {
+fn check_destination(destination: &DestinationConfig, host: Host) -> Checks<'static> {
     let check_url = |url: &Secret| {
         require(!destination.simulated, "a simulated destination has no address; remove url or simulated")?;
         require(!url.expose().contains(Secret::PLACEHOLDER), NOTHING_STORED)?;
-        address::check(url, allow_private).map(drop)
+        address::check_new(url, host)
     };
     let check_pauses = || {
         let Some(Retry::Pauses(pauses)) = &destination.retry else { return Ok(()) };
