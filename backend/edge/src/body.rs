@@ -1,9 +1,8 @@
 //! Reading a body within the limits of size, time and an isolate's 128 MB.
 
-use std::{cell::RefCell, pin::pin, thread::LocalKey, time::Duration};
+use std::time::Duration;
 
-use futures_util::future::{Either, select};
-use switchboard_engine::front::upload::{self, Uploader};
+use switchboard_engine::front::upload::{self, Budget, Head, Limits, Permit, Pool, Runtime, Transfer};
 use switchboard_shared::{Timestamp, api::ApiError};
 use wasm_bindgen::{JsCast, JsValue};
 use worker::{
@@ -12,54 +11,39 @@ use worker::{
     web_sys,
 };
 
-use crate::runtime::{chunks_of, header, now, settle, unavailable, within};
+use crate::runtime::{header, now, reader_of, settle, unavailable, within};
 
-/// What the medium bodies of one role may hold together, and the large ones. One that is larger gets in alone.
-const POOL_BYTES: usize = 12 << 20;
-/// A request that the runtime dropped never gives its room back.
-const LONGEST_STAY: Duration = Duration::from_secs(300);
-/// Requests of a Worker may not wake each other, so they look for room by themselves.
-const LOOK_AGAIN: Duration = Duration::from_millis(25);
+const MIB: usize = 1 << 20;
+/// A body has several copies on its way to storage, and they may all be in one isolate.
+const WORKER_LIMITS: Limits = Limits {
+    tiny: 4 * MIB,
+    small: 6 * MIB,
+    medium: 4 * MIB,
+    large: 4 * MIB,
+    scratch: 12 * MIB,
+    queue: 2 * MIB,
+    lease: Some(Duration::from_secs(60)),
+};
+/// A Hub that is reset leaks its permits, and holds none for long otherwise.
+const HUB_LIMITS: Limits = Limits { lease: Some(Duration::from_secs(15)), ..WORKER_LIMITS };
 
-/// The sizes of the large bodies in this isolate, and since when each has been there.
-#[derive(Default)]
-pub struct Room(RefCell<Vec<(usize, Timestamp)>>);
-
-/// Gives its room back when dropped.
-pub struct Stay(&'static LocalKey<Room>, (usize, Timestamp));
-
-impl Stay {
-    pub async fn begin(room: &'static LocalKey<Room>, bytes: usize) -> Result<Self, ApiError> {
-        let give_up_at = now() + upload::WAIT_FOR_ROOM;
-        while now() < give_up_at {
-            let entered = room.with(|Room(stays)| {
-                let mut stays = stays.borrow_mut();
-                stays.retain(|(_, since)| now() < *since + LONGEST_STAY);
-                let shares_pool =
-                    |other: &usize| (*other > upload::MEDIUM_BYTES) == (bytes > upload::MEDIUM_BYTES);
-                let held: usize = stays.iter().map(|(bytes, _)| *bytes).filter(shares_pool).sum();
-                let fits = held == 0 || held + bytes <= POOL_BYTES;
-                let stay = fits.then(|| (bytes, now()));
-                stays.extend(stay);
-                stay
-            });
-            if let Some(stay) = entered {
-                return Ok(Self(room, stay));
-            }
-            Delay::from(LOOK_AGAIN).await;
-        }
-        Err(upload::no_room())
-    }
+// Separate, because a Worker keeps its permit while it waits for a Hub in the same isolate.
+thread_local! {
+    static WORKER_BUDGET: Budget = Budget::new(WORKER_LIMITS);
+    static HUB_BUDGET: Budget = Budget::new(HUB_LIMITS);
 }
 
-impl Drop for Stay {
-    fn drop(&mut self) {
-        self.0.with(|Room(stays)| {
-            let mut stays = stays.borrow_mut();
-            if let Some(position) = stays.iter().position(|stay| *stay == self.1) {
-                stays.swap_remove(position);
-            }
-        });
+struct Isolate;
+
+impl Runtime for Isolate {
+    type Sleep = Delay;
+
+    fn now(&self) -> Timestamp {
+        now()
+    }
+
+    fn sleep(&self, time: Duration) -> Delay {
+        Delay::from(time)
     }
 }
 
@@ -67,26 +51,37 @@ pub fn announced_length(request: &web_sys::Request) -> Option<u64> {
     header(request, "content-length")?.parse().ok()
 }
 
-/// The body of a request or response, a chunk at a time.
-pub struct Chunks(Function);
+/// Reads the body of a request or response in pieces.
+pub struct Reader(Function);
 
-impl Chunks {
-    pub fn of(message: &JsValue) -> Result<Self, JsValue> {
-        chunks_of(message).map(Self)
+impl Reader {
+    /// Each piece is good until the next read.
+    pub fn reusing_its_buffer(message: &JsValue) -> Result<Self, JsValue> {
+        reader_of(message, true).map(Self)
     }
 
-    /// The chunk is good until the next call.
-    pub async fn next(&mut self) -> Result<Option<Uint8Array>, JsValue> {
-        let chunk: Uint8Array = settle(self.0.call0(&JsValue::UNDEFINED).map(JsCast::unchecked_into)).await?;
-        Ok((!chunk.is_undefined()).then_some(chunk))
+    /// Gives fewer than `least` bytes only at the body's end.
+    pub async fn read(&self, least: usize, most: usize) -> Result<Uint8Array, JsValue> {
+        let piece = self.0.call2(&JsValue::UNDEFINED, &least.into(), &most.into());
+        settle(piece.map(JsCast::unchecked_into)).await
     }
 
     /// Reads on for a moment before a refusal, while bytes keep coming. Closing at once would reset the
     /// connection before the sender, who is still writing, has seen the answer.
-    async fn discard(mut self) {
-        let drain =
-            async { while let Some(Ok(Some(_))) = within(Duration::from_millis(500), self.next()).await {} };
-        within(Duration::from_secs(2), drain).await;
+    async fn discard(self, announced: Option<u64>, header_bytes: usize) {
+        let is_small = announced.is_some_and(|size| size <= upload::SMALL_BYTES as u64);
+        let piece = if is_small { 6 << 10 } else { 128 << 10 };
+        let bytes = upload::REQUEST_BYTES + 2 * header_bytes + piece;
+        let Some(_permit) = WORKER_BUDGET.with(|budget| budget.try_reserve(Pool::Scratch, bytes, now()))
+        else {
+            return;
+        };
+        let drain = async {
+            while let Some(Ok(read)) = within(Duration::from_secs(1), self.read(piece, piece)).await
+                && read.length() as usize == piece
+            {}
+        };
+        within(Duration::from_secs(if is_small { 5 } else { 2 }), drain).await;
     }
 }
 
@@ -94,75 +89,134 @@ pub async fn whole(promise: Result<Promise, JsValue>) -> Result<Uint8Array, JsVa
     settle::<ArrayBuffer>(promise).await.map(|buffer| Uint8Array::new(&buffer))
 }
 
-pub enum Read {
-    /// It stays outside wasm memory, which never shrinks.
-    Body(Uint8Array, Option<Stay>),
-    TooLarge(u64),
+/// A body in the pieces that it was read in. They stay outside wasm memory, which never shrinks.
+#[derive(Clone, Default)]
+pub struct Pieces(pub Vec<Uint8Array>);
+
+impl Pieces {
+    pub fn len(&self) -> usize {
+        self.0.iter().map(|piece| piece.length() as usize).sum()
+    }
+
+    pub fn to_vec(&self) -> Vec<u8> {
+        let mut bytes = Vec::with_capacity(self.len());
+        self.0.iter().for_each(|piece| append(&mut bytes, piece));
+        bytes
+    }
 }
 
-/// Reads a request's body. A sender's small one has to be there before `timer` ends.
-pub async fn from_outside(
-    request: &web_sys::Request,
-    announced: Option<u64>,
-    limit: usize,
-    uploader: Uploader,
-    timer: &mut Delay,
-) -> Result<Read, ApiError> {
-    thread_local!(static ROOM: Room = Room::default());
-    if uploader == Uploader::Sender && announced.is_some_and(|size| size <= upload::FREE_BYTES as u64) {
-        return match select(pin!(whole(request.array_buffer())), timer).await {
-            Either::Left((Ok(body), _)) => Ok(Read::Body(body, None)),
-            _ => Err(upload::stalled()),
-        };
+fn append(bytes: &mut Vec<u8>, piece: &Uint8Array) {
+    let start = bytes.len();
+    bytes.resize(start + piece.length() as usize, 0);
+    if let Some(end) = bytes.get_mut(start..) {
+        piece.copy_to(end);
     }
-    let mut chunks = Chunks::of(request).map_err(unavailable)?;
-    if let Some(size) = announced.filter(|size| *size > limit as u64) {
-        chunks.discard().await;
-        return Ok(Read::TooLarge(size));
-    }
-    let (mut buffer, mut received, mut stay, mut began) = (Uint8Array::new_with_length(0), 0, None, now());
-    loop {
-        let next = within(uploader.patience(received, now().since(began)), chunks.next()).await;
-        let Some(chunk) = next.and_then(Result::ok).ok_or_else(upload::stalled)? else { break };
-        let size = received + chunk.length() as usize;
-        let expected = announced.map_or(limit, |size| size as usize);
-        if size > expected {
-            drop((buffer, stay));
-            chunks.discard().await;
-            return Ok(Read::TooLarge(size as u64));
-        }
-        if size > buffer.length() as usize {
-            // It takes its room once it has really sent its free part, so announcing a size holds nothing.
-            if size > upload::FREE_BYTES {
-                stay = Some(Stay::begin(&ROOM, expected).await?);
-                began = now();
-            }
-            let larger = Uint8Array::new_with_length(if stay.is_some() {
-                expected
-            } else {
-                upload::FREE_BYTES
-            } as u32);
-            larger.set(&buffer, 0);
-            buffer = larger;
-        }
-        buffer.set(&chunk, received as u32);
-        received = size;
-    }
-    Ok(Read::Body(buffer.subarray(0, received as u32), stay))
 }
 
-/// Reads what the Worker sends, whose size it has checked, straight into wasm memory.
-pub async fn from_worker(request: &web_sys::Request) -> Result<(Vec<u8>, Option<Stay>), ApiError> {
-    thread_local!(static ROOM: Room = Room::default());
-    let Some(size) =
-        announced_length(request).map(|size| size as usize).filter(|size| *size > upload::FREE_BYTES)
-    else {
-        return Ok((whole(request.array_buffer()).await.map_err(unavailable)?.to_vec(), None));
+pub struct Received {
+    /// The error is the size at which the body passed its limit.
+    pub body: Result<Pieces, u64>,
+    /// To be kept as long as the body.
+    pub permit: Permit,
+    /// It is still running, and using it again is cheaper than starting another.
+    pub timer: Delay,
+}
+
+/// Reads the body of a request from a sender or an operator.
+pub async fn from_outside(request: &web_sys::Request, head: Head) -> Result<Received, ApiError> {
+    let mut transfer = WORKER_BUDGET.with(|budget| Transfer::new(Isolate, budget, head));
+    let mut reader = None;
+    let outcome = match head.excess() {
+        Some(size) => Err(Unread::TooLarge(size)),
+        None => read_pieces(request, head, &mut transfer, &mut reader).await,
     };
-    let stay = Stay::begin(&ROOM, size).await?;
-    let (mut chunks, mut bytes) = (Chunks::of(request).map_err(unavailable)?, Vec::with_capacity(size));
-    while let Some(chunk) = chunks.next().await.map_err(unavailable)? {
-        bytes.append(&mut chunk.to_vec());
+    let refusal = match outcome {
+        Ok(pieces) => {
+            let (permit, timer) = transfer.finish();
+            return Ok(Received { body: Ok(pieces), permit, timer });
+        }
+        Err(Unread::Stalled(error)) => return Err(error),
+        Err(Unread::NoMemory(error)) => Err(error),
+        Err(Unread::TooLarge(size)) => Ok(size),
+    };
+    drop(transfer);
+    let reader = reader.map_or_else(|| Reader::reusing_its_buffer(request), Ok).map_err(unavailable)?;
+    reader.discard(head.announced, head.header_bytes).await;
+    // The headers of a webhook that is too large still go to its hub.
+    let size = refusal?;
+    let mut transfer =
+        WORKER_BUDGET.with(|budget| Transfer::new(Isolate, budget, Head { announced: Some(0), ..head }));
+    transfer.reserve_piece(0).await?;
+    let (permit, timer) = transfer.finish();
+    Ok(Received { body: Err(size), permit, timer })
+}
+
+/// Why a body was not read to its end.
+enum Unread {
+    TooLarge(u64),
+    NoMemory(ApiError),
+    Stalled(ApiError),
+}
+
+async fn read_pieces(
+    request: &web_sys::Request,
+    head: Head,
+    transfer: &mut Transfer<Isolate>,
+    reader: &mut Option<Reader>,
+) -> Result<Pieces, Unread> {
+    let broke_off = |_| Unread::Stalled(upload::stalled());
+    let (mut pieces, mut received) = (Vec::new(), 0);
+    loop {
+        let size = transfer.reserve_piece(received).await.map_err(Unread::NoMemory)?;
+        let read = async {
+            match reader {
+                Some(reader) => reader.read(size, size).await,
+                // Most webhooks are one piece, and this is the cheapest way to read one.
+                None if head.announced == Some(size as u64) => whole(request.array_buffer()).await,
+                None => reader.insert(Reader(reader_of(request, false)?)).read(size, size).await,
+            }
+        };
+        let piece = transfer.receive(read).await.map_err(Unread::Stalled)?.map_err(broke_off)?;
+        let length = piece.length() as usize;
+        received += length;
+        pieces.push(piece);
+        match head.announced {
+            _ if received > head.limit => return Err(Unread::TooLarge(received as u64)),
+            Some(announced) if announced == received as u64 => return Ok(Pieces(pieces)),
+            _ if length == size => {}
+            Some(_) => return Err(Unread::Stalled(upload::stalled())),
+            None => return Ok(Pieces(pieces)),
+        }
     }
-    Ok((bytes, Some(stay)))
+}
+
+/// Reads what the Worker or another hub sends, whose size has been checked, straight into wasm memory.
+///
+/// A small body that is no batch of webhooks needs no permit, so a burst delays neither mail nor the API.
+pub async fn from_worker(
+    request: &web_sys::Request,
+    has_webhooks: bool,
+) -> Result<(Vec<u8>, Option<Permit>), ApiError> {
+    let size = announced_length(request).unwrap_or(0) as usize;
+    let (pool, budget) = (Pool::for_body(size), HUB_BUDGET.with(Budget::clone));
+    let permit = match has_webhooks || pool > Pool::Small {
+        true => Some(upload::reserve(&Isolate, &budget, pool, size).await?),
+        false => None,
+    };
+    if pool <= Pool::Small {
+        return Ok((whole(request.array_buffer()).await.map_err(unavailable)?.to_vec(), permit));
+    }
+    let (reader, piece_bytes) = (Reader::reusing_its_buffer(request).map_err(unavailable)?, size.min(MIB));
+    let mut bytes = Vec::with_capacity(size);
+    loop {
+        let piece = reader.read(piece_bytes, piece_bytes).await.map_err(unavailable)?;
+        if piece.length() == 0 {
+            return Ok((bytes, permit));
+        }
+        append(&mut bytes, &piece);
+        // This renews its lease.
+        if let Some(permit) = &permit {
+            permit.poll(now());
+        }
+    }
 }

@@ -1,7 +1,13 @@
 //! A Courier lends a Hub its six connections. It stores nothing: if it dies, the Hub's claims run out and
 //! the tries are made again.
 
-use std::{cell::RefCell, collections::VecDeque, pin::pin, rc::Rc, time::Duration};
+use std::{
+    cell::{Cell, RefCell},
+    collections::VecDeque,
+    pin::pin,
+    rc::Rc,
+    time::Duration,
+};
 
 use futures_channel::{mpsc, oneshot};
 use futures_util::{
@@ -9,21 +15,22 @@ use futures_util::{
     future::{Either, Shared, join_all, select},
 };
 use http::StatusCode;
-use switchboard_engine::{Response, address::PRIVATE_ADDRESS, outbound::Ending};
-use switchboard_shared::{Timestamp, api::ErrorCode, limits::ANSWER_BYTES, model::Outcome};
+use switchboard_engine::{Response, outbound::Ending};
+use switchboard_shared::{Timestamp, api::ErrorCode};
 use wasm_bindgen::prelude::*;
 use worker::{
     Delay,
-    js_sys::{Array, Promise, Uint8Array},
+    js_sys::{Promise, Uint8Array},
     wasm_bindgen_futures::{future_to_promise, spawn_local},
     web_sys::{self, AbortController, AbortSignal},
 };
 
 use crate::{
     body,
+    outbound::post,
     packing::unpack,
-    protocol::{self, CONNECTIONS, Order, Receipt},
-    runtime::{self, message_of, now, settle, within},
+    protocol::{self, CONNECTIONS, MOST_REQUESTS, Order, Receipt},
+    runtime::{self, now, within},
 };
 
 #[wasm_bindgen]
@@ -44,7 +51,7 @@ impl Courier {
     }
 }
 
-/// The right to one connection. What can cut its tries short is kept from one to the next.
+/// The right to one connection. Its abort controller is used again until a try times out.
 #[derive(Default)]
 struct Slot(Option<(AbortController, AbortSignal)>);
 
@@ -53,6 +60,8 @@ struct Batch {
     /// Until this ends, no try can time out, so none needs a timer of its own.
     quick_time: Shared<Delay>,
     receipts: mpsc::UnboundedSender<Vec<u8>>,
+    /// How many requests the invocation may make beyond one for each try.
+    spare_requests: Cell<usize>,
 }
 
 /// A batch that ends quickly is answered in one piece, which is cheaper than a stream. Any other gets its
@@ -70,6 +79,7 @@ async fn take_batch(request: web_sys::Request, idle: Rc<RefCell<Vec<Slot>>>) -> 
     let left_idle = idle.borrow().len().saturating_sub(orders.len());
     let slots = idle.borrow_mut().split_off(left_idle);
     let batch = Rc::new(Batch {
+        spare_requests: Cell::new(MOST_REQUESTS.saturating_sub(orders.len())),
         waiting: RefCell::new(orders.into_iter().enumerate().collect()),
         quick_time: Delay::from(quick).shared(),
         receipts: sender,
@@ -115,7 +125,7 @@ impl Batch {
     ) -> Option<Ending> {
         let make = || AbortController::new().ok().map(|abort| (abort.clone(), abort.signal()));
         let (abort, signal) = slot.0.take().or_else(make)?;
-        let mut posting = pin!(post(order, body, signal.clone()));
+        let mut posting = pin!(post(order, body, signal.clone(), &self.spare_requests));
         let ending = match select(&mut posting, self.quick_time.clone()).await {
             Either::Left((ending, _)) => Some(ending),
             Either::Right(_) => within(until.since(now()), &mut posting).await,
@@ -132,34 +142,4 @@ impl Batch {
     fn report(&self, receipt: Receipt) {
         self.receipts.unbounded_send(postcard::to_allocvec(&receipt).unwrap_or_default()).ok();
     }
-}
-
-async fn post(order: &Order, body: &Uint8Array, signal: AbortSignal) -> Ending {
-    match settle::<Array>(runtime::post(&order.url, order.headers.as_text(), body, &signal, ANSWER_BYTES))
-        .await
-    {
-        Ok(answer) => Ending::Answered {
-            status: answer.get(0).as_f64().unwrap_or_default() as u16,
-            retry_after: answer.get(1).as_string(),
-            body: answer.get(2).unchecked_into::<Uint8Array>().to_vec(),
-        },
-        Err(_) if signal.aborted() => Ending::timeout(),
-        Err(error) => name_the_cause(&error, &order.url),
-    }
-}
-
-/// The runtime gives only a message to go by.
-fn name_the_cause(error: &JsValue, url: &str) -> Ending {
-    let detail = message_of(error).trim_end_matches('.').replace(url, "the address");
-    let mentions = |words: &[&str]| words.iter().any(|word| detail.to_lowercase().contains(word));
-    let cause = match () {
-        () if mentions(&["not allowed"]) => {
-            return Ending::Failed { cause: Outcome::Blocked, detail: PRIVATE_ADDRESS.into() };
-        }
-        // First, because a certificate for another host is described by its DNS names.
-        () if mentions(&["tls", "ssl", "certificate"]) => Outcome::Tls,
-        () if mentions(&["dns", "lookup", "resolve"]) => Outcome::Dns,
-        () => Outcome::Connection,
-    };
-    Ending::Failed { cause, detail }
 }

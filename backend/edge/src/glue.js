@@ -1,6 +1,5 @@
 // Each crossing between wasm and JavaScript costs more than these do, so each does its steps in one.
 
-const LARGEST_CHUNK = 128 << 10;
 const STREAMED_BYTES = 1 << 20;
 
 export function headerText(request) {
@@ -13,17 +12,16 @@ export function header(message, name) {
   return message.headers.get(name);
 }
 
-// Each call of the result gives the next chunk, in the place of the last. A plain reader gives 4 kB at a time.
-export function chunksOf(message) {
-  const reader = message.body?.getReader({ mode: "byob" });
-  let buffer = new ArrayBuffer(4096);
-  return async () => {
-    const { value, done } = (await reader?.read(new Uint8Array(buffer))) ?? { done: true };
-    if (done) return undefined;
-    // It grows only with what really comes, so that idle connections hold little.
-    const isTooSmall = value.length === value.buffer.byteLength && value.length < LARGEST_CHUNK;
-    buffer = isTooSmall ? new ArrayBuffer(2 * value.length) : value.buffer;
-    return value;
+// Each call of the result gives the next `least` to `most` bytes, or fewer at the body's end. Filling one
+// buffer takes far less CPU than a plain reader's 4 kB at a time. With `reuse`, it overwrites the last piece.
+export function readerOf(message, reuse) {
+  let reader, buffer;
+  return async (least, most) => {
+    reader ??= message.body?.getReader({ mode: "byob" });
+    if (!(buffer?.byteLength >= most)) buffer = new ArrayBuffer(most);
+    const piece = (await reader?.readAtLeast(least, new Uint8Array(buffer, 0, most)))?.value;
+    buffer = reuse ? piece?.buffer : undefined;
+    return piece ?? new Uint8Array();
   };
 }
 
@@ -47,8 +45,17 @@ async function pour(pieces, writer) {
   await writer.close();
 }
 
-export function send(stub, url, method, pieces) {
-  return stub.fetch(url, { method, body: bodyOf(pieces) });
+export function namespaceOf(env, binding) {
+  return env.JURISDICTION ? env[binding].jurisdiction(env.JURISDICTION) : env[binding];
+}
+
+// The hint counts only for an object that does not exist yet.
+export function stubOf(env, binding, name) {
+  return namespaceOf(env, binding).getByName(name, env.LOCATION_HINT ? { locationHint: env.LOCATION_HINT } : undefined);
+}
+
+export function send(stub, url, method, pieces, signal) {
+  return stub.fetch(url, { method, body: bodyOf(pieces), signal });
 }
 
 export function respond(status, contentType, retryAfter, body) {

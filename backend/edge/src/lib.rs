@@ -7,6 +7,7 @@ mod courier;
 mod front;
 mod hub;
 mod link;
+mod outbound;
 mod packing;
 mod protocol;
 mod runtime;

@@ -7,24 +7,50 @@ use serde::{Serialize, de::DeserializeOwned};
 use wasm_bindgen::JsValue;
 use worker::js_sys::Uint8Array;
 
+use crate::body::Pieces;
+
 const LENGTH_BYTES: usize = 4;
 /// A copy out of wasm memory is made in pieces, so that it can be freed while it is being sent.
 const PIECE_BYTES: usize = 1 << 20;
 
 /// Gives the pack in pieces, to be sent one after another.
-pub fn pack<T: Serialize, P: Packed>(items: &[(T, P)]) -> Result<Vec<Uint8Array>, JsValue> {
+pub fn pack<T: Serialize, B: Body>(items: &[(T, B)]) -> Result<Vec<Uint8Array>, JsValue> {
     let list: Vec<_> = items.iter().map(|(item, body)| (item, body.size())).collect();
     let list = postcard::to_allocvec(&list).map_err(|error| error.to_string())?;
     let head = Uint8Array::from(&*[&(list.len() as u32).to_le_bytes(), &*list].concat());
     Ok([head].into_iter().chain(items.iter().flat_map(|(_, body)| body.pieces())).collect())
 }
 
-/// Bytes inside or outside wasm memory, which can be cut up without copying.
+/// A body that can go into a pack.
+pub trait Body {
+    fn size(&self) -> u32;
+    fn pieces(&self) -> impl Iterator<Item = Uint8Array>;
+}
+
+impl Body for Bytes {
+    fn size(&self) -> u32 {
+        self.len() as u32
+    }
+
+    fn pieces(&self) -> impl Iterator<Item = Uint8Array> {
+        self.chunks(PIECE_BYTES).map(Uint8Array::from)
+    }
+}
+
+impl Body for Pieces {
+    fn size(&self) -> u32 {
+        self.len() as u32
+    }
+
+    fn pieces(&self) -> impl Iterator<Item = Uint8Array> {
+        self.0.iter().cloned()
+    }
+}
+
+/// A pack inside or outside wasm memory, which can be cut up without copying.
 pub trait Packed: Sized {
     fn part(&self, start: usize, length: usize) -> Option<Self>;
-    fn size(&self) -> u32;
     fn copy(&self) -> Vec<u8>;
-    fn pieces(&self) -> impl Iterator<Item = Uint8Array>;
 }
 
 impl Packed for Bytes {
@@ -32,16 +58,8 @@ impl Packed for Bytes {
         self.get(start..start.checked_add(length)?).map(|part| self.slice_ref(part))
     }
 
-    fn size(&self) -> u32 {
-        self.len() as u32
-    }
-
     fn copy(&self) -> Vec<u8> {
         self.to_vec()
-    }
-
-    fn pieces(&self) -> impl Iterator<Item = Uint8Array> {
-        self.chunks(PIECE_BYTES).map(Uint8Array::from)
     }
 }
 
@@ -50,16 +68,8 @@ impl Packed for Uint8Array {
         Some(self.subarray(start as u32, start.checked_add(length)? as u32))
     }
 
-    fn size(&self) -> u32 {
-        self.length()
-    }
-
     fn copy(&self) -> Vec<u8> {
         self.to_vec()
-    }
-
-    fn pieces(&self) -> impl Iterator<Item = Uint8Array> {
-        std::iter::once(self.clone())
     }
 }
 

@@ -12,20 +12,34 @@ use switchboard_engine::{
     front::{Directory, Hint},
     outbound::Ending,
 };
-use switchboard_shared::{Headers, IdempotencyKey, Name, Timestamp};
+use switchboard_shared::{
+    Headers, IdempotencyKey, Name, Timestamp,
+    api::{ApiError, ErrorCode},
+};
 
 pub const READY: &str = "/ready";
 pub const MAIL: &str = "/mail/1";
 /// Takes a pack of [`Envelope`]s, and gives [`Replies`].
-pub const WEBHOOKS: &str = "/webhooks/1";
+pub const WEBHOOKS: &str = "/webhooks/2";
 /// Takes a pack of [`Order`]s, and gives a [`Receipt`] for each: all at once with 200, or as they end with 202.
 /// A Courier of another version answers 404.
 pub const COURIER: &str = "https://courier/tries/1";
 
 /// How many requests of one object may await their headers. A seventh would queue, and its timeout with it.
 pub const CONNECTIONS: usize = 6;
-/// How many tries one call may bring a Courier. On the free plan an invocation gets 50 requests.
+/// How many requests one invocation may make on the free plan.
+pub const MOST_REQUESTS: usize = 50;
+/// How many tries one call may bring a Courier.
 pub const MOST_TRIES: usize = 48;
+
+/// Whether a target is one of the paths above, of this version or another.
+pub fn is_internal(target: &str) -> bool {
+    !target.starts_with("/api/")
+}
+
+pub fn other_version() -> ApiError {
+    ErrorCode::Unavailable.because("A new version is being deployed. Nothing was stored; try again.")
+}
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Envelope {

@@ -16,6 +16,7 @@ use worker::{
     js_sys::{self, Function, Promise, Reflect, Uint8Array},
     wasm_bindgen_futures::JsFuture,
     web_sys,
+    worker_sys::DurableObjectNamespace,
 };
 
 #[wasm_bindgen(module = "/src/glue.js")]
@@ -26,11 +27,24 @@ extern "C" {
     #[wasm_bindgen(catch, js_name = header)]
     fn try_header(message: &JsValue, name: &str) -> Result<Option<String>, JsValue>;
 
-    #[wasm_bindgen(catch, js_name = chunksOf)]
-    pub fn chunks_of(message: &JsValue) -> Result<Function, JsValue>;
+    #[wasm_bindgen(catch, js_name = readerOf)]
+    pub fn reader_of(message: &JsValue, reuse: bool) -> Result<Function, JsValue>;
+
+    /// A binding's objects, within the deployment's jurisdiction.
+    #[wasm_bindgen(catch, js_name = namespaceOf)]
+    pub fn namespace_of(env: &JsValue, binding: &str) -> Result<DurableObjectNamespace, JsValue>;
+
+    #[wasm_bindgen(catch, js_name = stubOf)]
+    pub fn stub_of(env: &JsValue, binding: &str, name: &str) -> Result<JsValue, JsValue>;
 
     #[wasm_bindgen(catch)]
-    pub fn send(stub: &JsValue, url: &str, method: &str, body: Vec<Uint8Array>) -> Result<Promise, JsValue>;
+    pub fn send(
+        stub: &JsValue,
+        url: &str,
+        method: &str,
+        body: Vec<Uint8Array>,
+        signal: Option<&web_sys::AbortSignal>,
+    ) -> Result<Promise, JsValue>;
 
     #[wasm_bindgen(catch)]
     pub fn post(
@@ -77,7 +91,7 @@ pub async fn within<T>(time: Duration, work: impl Future<Output = T>) -> Option<
     }
 }
 
-/// A timer fires once the requests that have already arrived have had their go, which is what makes a group.
+/// Yields to the requests that have already arrived, so that they can join a batch.
 pub async fn let_others_in() {
     Delay::from(Duration::ZERO).await;
 }

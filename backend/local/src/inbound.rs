@@ -1,6 +1,6 @@
 //! Answering HTTP requests.
 
-use std::sync::Arc;
+use std::{pin::Pin, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use http::{
@@ -10,17 +10,20 @@ use http::{
 use http_body_util::{BodyExt, Full};
 use hyper::body::{Body, Incoming};
 use switchboard_engine::{
-    Response, Upload, Webhook,
-    front::{self, Entry, Gate, upload},
+    Arrival, Response, Upload, Webhook,
+    front::{
+        self, Entry, Gate,
+        upload::{self, Budget, Head, Limits, Permit, Pool, Runtime, Transfer, Uploader},
+    },
 };
 use switchboard_shared::{
-    Headers, Name,
+    Headers, Name, Timestamp,
     api::{ApiError, Call, ErrorCode},
     limits,
 };
 use tokio::{
-    sync::{Semaphore, SemaphorePermit, oneshot, watch},
-    time::{Instant, timeout},
+    sync::{Semaphore, oneshot, watch},
+    time::{Sleep, sleep, timeout},
 };
 
 use crate::{
@@ -28,15 +31,42 @@ use crate::{
     writer::{AdminReply, Message, Writer},
 };
 
-/// How much the medium uploads may hold together, and the large ones.
-const POOL_BYTES: usize = 80 << 20;
+const MIB: usize = 1 << 20;
+const LIMITS: Limits = Limits {
+    tiny: 12 * MIB,
+    small: 16 * MIB,
+    medium: 12 * MIB,
+    large: 26 * MIB,
+    scratch: 16 * MIB,
+    queue: 8 * MIB,
+    lease: None,
+};
+/// How many large webhooks are inspected at once. Each may unpack its body and run templates.
+const LARGE_INSPECTIONS: usize = 2;
 
 pub struct Inbound {
     gate: Gate,
     writer: Writer,
-    medium_uploads: Semaphore,
-    large_uploads: Semaphore,
+    budget: Budget,
+    large_inspections: Arc<Semaphore>,
     is_stopping: watch::Receiver<bool>,
+    is_crowded: watch::Receiver<bool>,
+}
+
+impl Runtime for &Inbound {
+    type Sleep = Pin<Box<Sleep>>;
+
+    fn now(&self) -> Timestamp {
+        now()
+    }
+
+    fn sleep(&self, time: Duration) -> Self::Sleep {
+        Box::pin(sleep(time))
+    }
+
+    fn is_crowded(&self) -> bool {
+        *self.is_crowded.borrow()
+    }
 }
 
 fn stopping() -> ApiError {
@@ -44,14 +74,14 @@ fn stopping() -> ApiError {
 }
 
 impl Inbound {
-    pub fn new(gate: Gate, writer: Writer, is_stopping: watch::Receiver<bool>) -> Self {
-        Self {
-            gate,
-            writer,
-            medium_uploads: Semaphore::new(POOL_BYTES),
-            large_uploads: Semaphore::new(POOL_BYTES),
-            is_stopping,
-        }
+    pub fn new(
+        gate: Gate,
+        writer: Writer,
+        is_stopping: watch::Receiver<bool>,
+        is_crowded: watch::Receiver<bool>,
+    ) -> Self {
+        let large_inspections = Arc::new(Semaphore::new(LARGE_INSPECTIONS));
+        Self { gate, writer, budget: Budget::new(LIMITS), large_inspections, is_stopping, is_crowded }
     }
 
     pub async fn answer(&self, request: Request<Incoming>) -> http::Response<Full<Bytes>> {
@@ -78,8 +108,12 @@ impl Inbound {
             Entry::Webhook(source) => self.take_webhook(source, request).await,
             Entry::Api { target, body_limit } => {
                 let (head, body) = request.into_parts();
-                let (Upload::Body(body), _room) =
-                    self.read(body, body_limit, upload::Uploader::Operator).await?
+                if body.is_end_stream() {
+                    // A call without a body needs no permit, so the console keeps working under a flood of uploads.
+                    return self.call(Call::parse(&head.method, &target, &[])?, Bytes::new()).await;
+                }
+                let (Upload::Body(body), _permit) =
+                    self.read(body, Uploader::Operator, 0, body_limit).await?
                 else {
                     return Err(upload::too_large(body_limit));
                 };
@@ -94,55 +128,74 @@ impl Inbound {
         let mut headers = joined(&head.headers);
         headers.push_query(head.uri.query().unwrap_or_default());
         Gate::check_headers(&headers)?;
-        let (upload, room) = self.read(body, limits::BODY_BYTES, upload::Uploader::Sender).await?;
+        let (upload, permit) =
+            self.read(body, Uploader::Sender, headers.as_text().len(), limits::BODY_BYTES).await?;
         let webhook = Webhook { source, headers, upload, received_at, nonce: None };
-        let rules = Arc::clone(&self.writer.rules.borrow());
-        let arrival = match room {
-            None => rules.inspect(webhook),
-            Some(_) => {
-                tokio::task::spawn_blocking(move || rules.inspect(webhook)).await.map_err(|_| stopping())?
-            }
-        };
+        let (arrival, scratch) = self.inspect_within_budget(webhook).await?;
         let (sender, answer) = oneshot::channel();
-        self.writer.messages.send(Message::Webhook(arrival, sender)).map_err(|_| stopping())?;
+        self.writer
+            .messages
+            .send(Message::Webhook(arrival, [Some(permit), scratch], sender))
+            .map_err(|_| stopping())?;
         answer.await.map_err(|_| stopping())
     }
 
-    /// A large upload takes its room once it has really sent its free part, so announcing one holds nothing.
+    /// A small webhook can yield megabytes of templates' outputs. If they do not fit, they are dropped, and made
+    /// again once they do.
+    async fn inspect_within_budget(&self, webhook: Webhook) -> Result<(Arrival, Option<Permit>), ApiError> {
+        let arrival = self.inspect(webhook.clone()).await?;
+        let bytes = upload::scratch_bytes(&arrival);
+        if bytes <= upload::REQUEST_BYTES {
+            return Ok((arrival, None));
+        }
+        if let Some(permit) = self.budget.try_reserve(Pool::Scratch, bytes, now()) {
+            return Ok((arrival, Some(permit)));
+        }
+        drop(arrival);
+        let permit = upload::reserve(&self, &self.budget, Pool::Scratch, bytes).await?;
+        Ok((self.inspect(webhook).await?, Some(permit)))
+    }
+
+    async fn inspect(&self, webhook: Webhook) -> Result<Arrival, ApiError> {
+        let rules = Arc::clone(&self.writer.rules.borrow());
+        if !matches!(&webhook.upload, Upload::Body(body) if body.len() > upload::SMALL_BYTES) {
+            return Ok(rules.inspect(webhook));
+        }
+        let turn = self.large_inspections.clone().acquire_owned().await.map_err(|_| stopping())?;
+        let inspect = move || {
+            let _turn = turn;
+            rules.inspect(webhook)
+        };
+        tokio::task::spawn_blocking(inspect).await.map_err(|_| stopping())
+    }
+
     async fn read(
         &self,
         mut body: Incoming,
+        uploader: Uploader,
+        header_bytes: usize,
         limit: usize,
-        uploader: upload::Uploader,
-    ) -> Result<(Upload, Option<SemaphorePermit<'_>>), ApiError> {
-        let announced = body.size_hint().exact();
-        if let Some(size) = announced.filter(|size| *size > limit as u64) {
-            discard(body);
-            return Ok((Upload::TooLarge(size), None));
-        }
-        let expected = announced.map_or(limit, |size| size as usize);
-        let mut began = Instant::now();
-        let (mut bytes, mut room) = (Vec::new(), None);
-        while !body.is_end_stream() {
-            let next = timeout(uploader.patience(bytes.len(), began.elapsed()), body.frame()).await;
-            let Some(frame) = next.map_err(|_| upload::stalled())? else { break };
-            let Ok(chunk) = frame.map_err(|_| upload::stalled())?.into_data() else { continue };
-            let size = bytes.len() + chunk.len();
-            if size > limit {
-                discard(body);
-                return Ok((Upload::TooLarge(size as u64), None));
+    ) -> Result<(Upload, Permit), ApiError> {
+        let head = Head { uploader, header_bytes, announced: body.size_hint().exact(), limit };
+        let (mut transfer, mut bytes) = (Transfer::new(self, &self.budget, head), Vec::new());
+        let too_large = loop {
+            if let Some(size) = head.excess().or((bytes.len() > limit).then_some(bytes.len() as u64)) {
+                break size;
             }
-            if size > upload::FREE_BYTES && room.is_none() {
-                let pool =
-                    if expected > upload::MEDIUM_BYTES { &self.large_uploads } else { &self.medium_uploads };
-                let granted = timeout(upload::WAIT_FOR_ROOM, pool.acquire_many(expected as u32)).await;
-                room = Some(granted.ok().and_then(Result::ok).ok_or_else(upload::no_room)?);
-                began = Instant::now();
-                bytes.reserve_exact(expected - bytes.len());
+            let piece = match transfer.reserve_piece(bytes.len()).await {
+                Ok(piece) => piece,
+                Err(refusal) => {
+                    discard(body);
+                    return Err(refusal);
+                }
+            };
+            if transfer.receive(read_piece(&mut body, &mut bytes, piece)).await?? && bytes.len() <= limit {
+                bytes.shrink_to_fit();
+                return Ok((Upload::Body(bytes.into()), transfer.finish().0));
             }
-            bytes.extend_from_slice(&chunk);
-        }
-        Ok((Upload::Body(bytes.into()), room))
+        };
+        discard(body);
+        Ok((Upload::TooLarge(too_large), transfer.finish().0))
     }
 
     async fn call(&self, call: Call, body: Bytes) -> Result<Response, ApiError> {
@@ -166,6 +219,18 @@ impl Inbound {
             }
         }
     }
+}
+
+/// Appends at least `piece` bytes, or the rest. True at the body's end.
+async fn read_piece(body: &mut Incoming, bytes: &mut Vec<u8>, piece: usize) -> Result<bool, ApiError> {
+    let wanted = bytes.len() + piece;
+    while bytes.len() < wanted && !body.is_end_stream() {
+        let Some(frame) = body.frame().await else { return Ok(true) };
+        if let Some(chunk) = frame.map_err(|_| upload::stalled())?.data_ref() {
+            bytes.extend_from_slice(chunk);
+        }
+    }
+    Ok(body.is_end_stream())
 }
 
 /// A header that comes twice gets one value with a comma, as it does on the edge.

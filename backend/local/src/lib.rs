@@ -5,9 +5,13 @@
 #![deny(clippy::unwrap_used, clippy::expect_used, clippy::indexing_slicing, clippy::panic)]
 
 mod checkpoints;
+mod connection;
 mod data_folder;
+mod descriptors;
 mod inbound;
+mod listener;
 mod outbound;
+mod pool;
 mod resolver;
 mod server;
 mod sqlite;

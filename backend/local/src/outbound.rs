@@ -1,99 +1,121 @@
-//! Sending tries, and naming why one failed.
+//! Sending tries.
 
-use std::{
-    error::Error,
-    io,
-    sync::{Arc, OnceLock},
-};
+use std::{ops::Index, time::Duration};
 
-use anyhow::Context;
 use bytes::Bytes;
-use http::{HeaderMap, HeaderName, HeaderValue, Method, header::RETRY_AFTER};
-use reqwest::{Certificate, Client};
+use http::{
+    HeaderMap, HeaderName, HeaderValue, Method, Request, Response,
+    header::{ACCEPT, CONTENT_LENGTH, HOST, RETRY_AFTER},
+};
+use http_body_util::{BodyExt, Full};
+use hyper::body::Incoming;
 use switchboard_engine::outbound::{Dispatch, Ending, Report};
 use switchboard_shared::{Headers, limits::ANSWER_BYTES, model::Outcome, signature::header::STANDARD};
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, timeout, timeout_at};
+use url::Position;
 
 use crate::{
-    Options, now,
-    resolver::{Guard, Unresolved},
+    Options,
+    connection::{Connection, Connector, failed},
+    now,
+    pool::Pool,
 };
 
+/// How long a connection has, after its answer, to be ready for another request.
+const READY_TIME: Duration = Duration::from_millis(20);
+
 pub struct Outbound {
-    allow_private: bool,
-    extra_roots: Vec<Certificate>,
-    plain: Client,
-    /// Made when first needed, because loading the system's certificates takes time and memory.
-    secure: OnceLock<Client>,
+    connector: Connector,
+    pub pool: Pool,
 }
 
 impl Outbound {
-    pub fn new(options: &Options) -> anyhow::Result<Self> {
-        // It fails only if a provider is installed already.
-        #[expect(deprecated, reason = "ring has no post-quantum key exchange, but builds in seconds")]
-        rustls::crypto::ring::default_provider().install_default().ok();
-        let read_roots = |path: &std::path::PathBuf| {
-            let read = || anyhow::Ok(Certificate::from_pem_bundle(&std::fs::read(path)?)?);
-            let roots =
-                read().with_context(|| format!("Cannot read certificates from {}", path.display()))?;
-            anyhow::ensure!(!roots.is_empty(), "{} holds no PEM certificate.", path.display());
-            Ok(roots)
-        };
-        Ok(Self {
-            allow_private: options.allow_private,
-            extra_roots: options.ca_file.as_ref().map(read_roots).transpose()?.unwrap_or_default(),
-            plain: builder(options.allow_private).tls_certs_only([]).build()?,
-            secure: OnceLock::new(),
-        })
-    }
-
-    fn client(&self, scheme: &str) -> reqwest::Result<&Client> {
-        if scheme == "http" {
-            return Ok(&self.plain);
-        }
-        if let Some(client) = self.secure.get() {
-            return Ok(client);
-        }
-        let client = builder(self.allow_private).tls_certs_merge(self.extra_roots.clone()).build()?;
-        Ok(self.secure.get_or_init(|| client))
+    pub fn new(options: &Options, most_idle_connections: usize) -> anyhow::Result<Self> {
+        Ok(Self { connector: Connector::new(options)?, pool: Pool::new(most_idle_connections) })
     }
 
     pub async fn send(&self, dispatch: Dispatch) -> Report {
-        let ticket = dispatch.ticket;
         let started = Instant::now();
         let ending = match now() <= dispatch.start_by {
-            true => self.post(dispatch, started).await.unwrap_or_else(name_the_cause),
+            true => self.post(&dispatch, started + dispatch.timeout).await,
             false => Ending::NotStarted,
         };
-        Report { ticket, took: started.elapsed(), ending }
+        Report { ticket: dispatch.ticket, took: started.elapsed(), ending }
     }
 
-    async fn post(&self, dispatch: Dispatch, started: Instant) -> reqwest::Result<Ending> {
-        let deadline = started + dispatch.timeout;
-        let mut request = reqwest::Request::new(Method::POST, dispatch.url().clone());
-        let mut headers = header_map(dispatch.headers(now()));
-        if dispatch.body.is_empty() {
-            // Some servers answer 411 to a POST that does not say so.
-            headers.insert(http::header::CONTENT_LENGTH, 0.into());
-        }
-        *request.headers_mut() = headers;
-        *request.body_mut() = Some(dispatch.body.into());
-        let client = self.client(request.url().scheme())?;
-        let Ok(response) = timeout_at(deadline, client.execute(request)).await else {
-            return Ok(Ending::timeout());
+    async fn post(&self, dispatch: &Dispatch, deadline: Instant) -> Ending {
+        let origin = dispatch.url().index(..Position::BeforePath);
+        let (connection, response) = match timeout_at(deadline, self.exchange(origin, dispatch)).await {
+            Ok(Ok(answered)) => answered,
+            Ok(Err(ending)) => return ending,
+            Err(_) => return Ending::timeout(),
         };
-        let mut response = response?;
+        let (head, mut rest) = response.into_parts();
         let retry_after =
-            response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()).map(str::to_owned);
+            head.headers.get(RETRY_AFTER).and_then(|value| value.to_str().ok()).map(str::to_owned);
         let mut body = Vec::new();
         // The status decides the try. The rest is read only as far as it comes in time.
         while body.len() < ANSWER_BYTES
-            && let Ok(Ok(Some(chunk))) = timeout_at(deadline, response.chunk()).await
+            && let Ok(frame) = timeout_at(deadline, rest.frame()).await
         {
-            body.extend(chunk.iter().take(ANSWER_BYTES - body.len()));
+            match frame {
+                Some(Ok(frame)) => {
+                    body.extend(frame.data_ref().into_iter().flatten().take(ANSWER_BYTES - body.len()))
+                }
+                Some(Err(_)) => break,
+                None => {
+                    self.keep(origin, connection).await;
+                    break;
+                }
+            }
         }
-        Ok(Ending::Answered { status: response.status().as_u16(), retry_after, body })
+        Ending::Answered { status: head.status.as_u16(), retry_after, body }
     }
+
+    /// A connection that is still sending, because its receiver answered early, is closed instead.
+    async fn keep(&self, origin: &str, mut connection: Connection) {
+        if let Ok(Ok(())) = timeout(READY_TIME, connection.requests.ready()).await {
+            self.pool.put(origin, connection);
+        }
+    }
+
+    /// Sends the request, and waits for the head of its answer.
+    async fn exchange(
+        &self,
+        origin: &str,
+        dispatch: &Dispatch,
+    ) -> Result<(Connection, Response<Incoming>), Ending> {
+        if let Some(mut connection) = self.pool.take(origin) {
+            match connection.requests.send_request(request(dispatch)?).await {
+                Ok(response) => return Ok((connection, response)),
+                Err(error) if error.is_parse() => return Err(failed(Outcome::Connection, error)),
+                // The receiver closed the idle connection as the request set out. That costs no try.
+                Err(_) => {}
+            }
+        }
+        // Boxed, because a TLS handshake is large and most tries need none.
+        let mut connection = Box::pin(self.connector.connect(dispatch.url())).await?;
+        let response = connection.requests.send_request(request(dispatch)?).await;
+        Ok((connection, response.map_err(|error| failed(Outcome::Connection, error))?))
+    }
+}
+
+fn request(dispatch: &Dispatch) -> Result<Request<Full<Bytes>>, Ending> {
+    let (url, mut request) = (dispatch.url(), Request::new(Full::new(dispatch.body.clone())));
+    let (host, target) = (
+        url.index(Position::BeforeHost..Position::AfterPort),
+        url.index(Position::BeforePath..Position::AfterQuery),
+    );
+    *request.method_mut() = Method::POST;
+    *request.uri_mut() = target.parse::<http::Uri>().map_err(|error| failed(Outcome::Connection, error))?;
+    let mut headers = header_map(dispatch.headers(now()));
+    let host = HeaderValue::from_str(host).map_err(|error| failed(Outcome::Connection, error))?;
+    headers.entry(HOST).or_insert(host);
+    headers.entry(ACCEPT).or_insert(HeaderValue::from_static("*/*"));
+    // Some servers answer 411 to an empty POST that does not give its length.
+    headers.insert(CONTENT_LENGTH, dispatch.body.len().into());
+    *request.headers_mut() = headers;
+    Ok(request)
 }
 
 /// The values share one buffer, and the usual names need none.
@@ -119,53 +141,4 @@ fn header_map(headers: Headers) -> HeaderMap {
         }
     }
     map
-}
-
-/// A proxy would resolve names itself, past the guard.
-fn builder(allow_private: bool) -> reqwest::ClientBuilder {
-    Client::builder()
-        .no_proxy()
-        .retry(reqwest::retry::never())
-        .redirect(reqwest::redirect::Policy::none())
-        .dns_resolver(Arc::new(Guard::new(allow_private)))
-}
-
-fn name_the_cause(error: reqwest::Error) -> Ending {
-    // An I/O error hides the error that it wraps from `source`.
-    fn inner<'a>(error: &&'a (dyn Error + 'static)) -> Option<&'a (dyn Error + 'static)> {
-        let wrapped = error.downcast_ref::<io::Error>().and_then(io::Error::get_ref);
-        wrapped.map(|wrapped| wrapped as _).or_else(|| (*error).source())
-    }
-    let error = error.without_url();
-    let chain: Vec<_> = std::iter::successors(Some(&error as &dyn Error), inner).collect();
-    let cause = chain.iter().find_map(|error| match error.downcast_ref() {
-        Some(Unresolved::Unknown(_)) => Some(Outcome::Dns),
-        Some(Unresolved::Private) => Some(Outcome::Blocked),
-        None => error.is::<rustls::Error>().then_some(Outcome::Tls),
-    });
-    Ending::Failed {
-        cause: cause.unwrap_or(Outcome::Connection),
-        detail: chain.last().map(ToString::to_string).unwrap_or_default(),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    /// The engine refuses `localhost` by its name, so no test from outside gets as far as the guard.
-    #[tokio::test]
-    async fn a_name_that_resolves_to_loopback_is_blocked() {
-        #[expect(deprecated, reason = "the provider that `Outbound::new` installs")]
-        rustls::crypto::ring::default_provider().install_default().ok();
-        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-        let url = format!("http://localhost:{}/", listener.local_addr().unwrap().port());
-        let client =
-            builder(false).tls_certs_only([]).timeout(std::time::Duration::from_secs(30)).build().unwrap();
-
-        let ending = name_the_cause(client.post(url).send().await.unwrap_err());
-        assert!(matches!(ending, Ending::Failed { cause: Outcome::Blocked, .. }));
-        listener.set_nonblocking(true).unwrap();
-        assert_eq!(listener.accept().unwrap_err().kind(), io::ErrorKind::WouldBlock);
-    }
 }

@@ -3,7 +3,7 @@
 use std::{
     collections::HashMap,
     io,
-    net::SocketAddr,
+    net::IpAddr,
     sync::{Arc, Mutex, PoisonError},
 };
 
@@ -11,13 +11,12 @@ use futures_util::{
     FutureExt,
     future::{BoxFuture, Shared},
 };
-use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use switchboard_engine::address;
 
-type Lookup = Shared<BoxFuture<'static, Result<Vec<SocketAddr>, Unresolved>>>;
+type Lookup = Shared<BoxFuture<'static, Result<Vec<IpAddr>, Unresolved>>>;
 
 /// Checks what a name resolves to. The connection then goes to those very addresses.
-pub struct Guard {
+pub struct Resolver {
     allow_private: bool,
     /// A lookup that hangs holds a thread past its try's timeout, so the tries to one name share one.
     under_way: Arc<Mutex<HashMap<String, Lookup>>>,
@@ -31,7 +30,7 @@ pub enum Unresolved {
     Private,
 }
 
-impl Guard {
+impl Resolver {
     pub fn new(allow_private: bool) -> Self {
         Self { allow_private, under_way: Arc::default() }
     }
@@ -41,8 +40,10 @@ impl Guard {
         let look_up = async move {
             let found = tokio::net::lookup_host((name.as_str(), 0)).await.map(Vec::from_iter);
             under_way.lock().unwrap_or_else(PoisonError::into_inner).remove(&name);
-            let mut found = found.map_err(|error| Unresolved::Unknown(error.into()))?;
-            found.retain(|found| allow_private || address::is_public(found.ip()));
+            let found =
+                found.map_err(|error| Unresolved::Unknown(error.into()))?.into_iter().map(|it| it.ip());
+            let found =
+                alternate_families(found.filter(|ip| allow_private || address::is_public(*ip)).collect());
             if found.is_empty() { Err(Unresolved::Private) } else { Ok(found) }
         };
         let lookup = look_up.boxed().shared();
@@ -50,13 +51,28 @@ impl Guard {
         tokio::spawn(lookup.clone());
         lookup
     }
+
+    pub async fn resolve(&self, name: &str) -> Result<Vec<IpAddr>, Unresolved> {
+        let lookup = {
+            let mut under_way = self.under_way.lock().unwrap_or_else(PoisonError::into_inner);
+            under_way
+                .entry(name.to_owned())
+                .or_insert_with_key(|name| self.start_lookup(name.clone()))
+                .clone()
+        };
+        lookup.await
+    }
 }
 
-impl Resolve for Guard {
-    fn resolve(&self, name: Name) -> Resolving {
-        let mut under_way = self.under_way.lock().unwrap_or_else(PoisonError::into_inner);
-        let entry = under_way.entry(name.as_str().to_owned());
-        let lookup = entry.or_insert_with_key(|name| self.start_lookup(name.clone())).clone();
-        Box::pin(async move { Ok(Box::new(lookup.await?.into_iter()) as Addrs) })
-    }
+/// IPv6 and IPv4 in turn, so that a network where one of them is broken costs one attempt.
+fn alternate_families(ips: Vec<IpAddr>) -> Vec<IpAddr> {
+    let (mut v4, mut v6) = (0, 0);
+    let with_turn = |ip: IpAddr| {
+        let turn = if ip.is_ipv4() { &mut v4 } else { &mut v6 };
+        *turn += 1;
+        (*turn, ip)
+    };
+    let mut ips: Vec<_> = ips.into_iter().map(with_turn).collect();
+    ips.sort_by_key(|(turn, _)| *turn);
+    ips.into_iter().map(|(_, ip)| ip).collect()
 }

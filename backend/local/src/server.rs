@@ -1,33 +1,31 @@
 //! Starting and stopping the local host.
 
-use std::{convert::Infallible, net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
+use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::Context;
-use hyper::{server::conn::http1, service::service_fn};
-use hyper_util::{
-    rt::{TokioIo, TokioTimer},
-    server::graceful::GracefulShutdown,
-};
 use switchboard_engine::{Host, front::Gate};
-use switchboard_shared::{HubNumber, Secret, limits, model::HostKind};
+use switchboard_shared::{HubNumber, Secret, model::HostKind};
 use tokio::{
-    net::TcpListener,
+    net::{TcpListener, TcpSocket},
     sync::{mpsc::UnboundedReceiver, watch},
     task::JoinHandle,
-    time::timeout,
+    time::{interval, timeout},
 };
 
 use crate::{
     data_folder::DataFolder,
+    descriptors::Shares,
     inbound::Inbound,
+    listener::Listener,
     outbound::Outbound,
+    pool::LONGEST_IDLE,
     writer::{Committed, Message, Writer},
 };
 
 /// How long a stop waits for open requests, and then for tries in flight. The rest are made again later.
-const GRACE: Duration = Duration::from_secs(4);
-/// How long a connection may take over its headers, or stay idle.
-const HEADER_TIME: Duration = Duration::from_secs(75);
+pub const GRACE: Duration = Duration::from_secs(4);
+/// How many connections may wait to be accepted. Past it the system drops them, and senders stall for a second.
+const BACKLOG: u32 = 4096;
 
 pub struct Options {
     pub listen: SocketAddr,
@@ -52,11 +50,10 @@ pub struct Server {
 
 impl Server {
     pub async fn start(options: Options) -> anyhow::Result<Self> {
-        // Every try in flight is a socket, and the usual soft limit would let hanging destinations starve intake.
-        rlimit::increase_nofile_limit(1 << 16).ok();
+        let shares = Shares::of_this_process();
         let folder = DataFolder::lock(&options.data)?;
-        let outbound = Outbound::new(&options)?;
-        let listener = TcpListener::bind(options.listen).await.with_context(|| {
+        let outbound = Outbound::new(&options, shares.idle_connections)?;
+        let socket = listen(options.listen).with_context(|| {
             format!("Cannot listen on {}; give another address with --listen", options.listen)
         })?;
         let host = Host {
@@ -65,17 +62,19 @@ impl Server {
             hubs: 1,
             allow_private: options.allow_private,
             reaches_ip_addresses: true,
-            most_tries: usize::MAX,
+            most_tries: shares.tries,
         };
         let (writer, commits) = Writer::start(folder.database()?, host).await?;
         let token =
             options.token.filter(|token| !token.expose().is_empty()).map_or_else(|| folder.token(), Ok)?;
         let is_stopping = watch::Sender::new(false);
         let gate = Gate::new(Some(&token), options.read_token.as_ref());
-        let inbound = Inbound::new(gate, writer.clone(), is_stopping.subscribe());
+        let (address, is_crowded) = (socket.local_addr()?, watch::Sender::new(false));
+        let inbound = Inbound::new(gate, writer.clone(), is_stopping.subscribe(), is_crowded.subscribe());
+        let listener = Listener { socket, most_connections: shares.inbound_connections, is_crowded };
         Ok(Self {
-            address: listener.local_addr()?,
-            accepting: tokio::spawn(accept(listener, inbound, is_stopping.subscribe())),
+            address,
+            accepting: tokio::spawn(listener.serve(inbound, is_stopping.subscribe())),
             carrying_out: tokio::spawn(carry_out(commits, outbound, writer.clone())),
             token,
             writer,
@@ -104,39 +103,25 @@ impl Server {
     }
 }
 
-async fn accept(listener: TcpListener, inbound: Inbound, mut is_stopping: watch::Receiver<bool>) {
-    let (inbound, connections) = (Arc::new(inbound), GracefulShutdown::new());
-    let mut http = http1::Builder::new();
-    http.timer(TokioTimer::new()).header_read_timeout(HEADER_TIME).max_buf_size(2 * limits::HEADER_BYTES);
-    loop {
-        let accepted = tokio::select! {
-            accepted = listener.accept() => accepted,
-            _ = is_stopping.changed() => break,
-        };
-        let stream = match accepted {
-            Ok((stream, _)) => stream,
-            Err(error) => {
-                // Most likely out of file descriptors. The connection waits in the backlog.
-                tracing::warn!("cannot accept a connection: {error}");
-                tokio::time::sleep(Duration::from_millis(250)).await;
-                continue;
-            }
-        };
-        stream.set_nodelay(true).ok();
-        let inbound = inbound.clone();
-        let service = service_fn(move |request| {
-            let inbound = inbound.clone();
-            async move { Ok::<_, Infallible>(inbound.answer(request).await) }
-        });
-        tokio::spawn(connections.watch(http.serve_connection(TokioIo::new(stream), service)));
-    }
-    drop(listener);
-    timeout(GRACE, connections.shutdown()).await.ok();
+fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    socket.set_reuseaddr(true)?;
+    socket.bind(address)?;
+    socket.listen(BACKLOG)
 }
 
 async fn carry_out(mut commits: UnboundedReceiver<Committed>, outbound: Outbound, writer: Writer) {
     let shared = Arc::new((outbound, writer.messages));
-    while let Some(Committed { answers, dispatches }) = commits.recv().await {
+    let mut expiry = interval(LONGEST_IDLE / 2);
+    loop {
+        let committed = tokio::select! {
+            committed = commits.recv() => committed,
+            _ = expiry.tick() => {
+                shared.0.pool.close_expired();
+                continue;
+            }
+        };
+        let Some(Committed { answers, dispatches }) = committed else { return };
         for (sender, response) in answers {
             sender.send(response).ok();
         }

@@ -13,6 +13,7 @@ use anyhow::{Context, anyhow};
 use bytes::Bytes;
 use switchboard_engine::{
     Arrival, Error, Group, Hold, Host, Hub, Response, Rules,
+    front::upload::Permit,
     outbound::{Dispatch, Report},
 };
 use switchboard_shared::{Timestamp, api::Call};
@@ -25,7 +26,8 @@ const LONGEST_SLEEP: Duration = Duration::from_secs(10);
 const LOG_FAULTS_EVERY: Duration = Duration::from_secs(10);
 
 pub enum Message {
-    Webhook(Arrival, oneshot::Sender<Response>),
+    /// The permits travel with the webhook, because its sender may hang up while it waits.
+    Webhook(Arrival, [Option<Permit>; 2], oneshot::Sender<Response>),
     Report(Report),
     Admin {
         call: Box<Call>,
@@ -118,9 +120,11 @@ impl Loop {
                 first => first.ok(),
             };
             let (mut group, mut senders, mut calls) = (Group::default(), Vec::new(), Vec::new());
+            let mut permits = Vec::new();
             for message in first.into_iter().chain(inbox.try_iter()) {
                 match message {
-                    Message::Webhook(arrival, sender) => {
+                    Message::Webhook(arrival, held, sender) => {
+                        permits.push(held);
                         group.arrivals.push(arrival);
                         senders.push(sender);
                     }
@@ -133,6 +137,7 @@ impl Loop {
                 }
             }
             let turn = self.hub.turn(now(), Group { may_send: !is_draining, ..group });
+            drop(permits);
             if !senders.is_empty() || !turn.dispatches.is_empty() {
                 let answers =
                     senders.into_iter().zip(turn.answers.into_iter().map(|answer| answer.response)).collect();

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use futures_util::future::join_all;
 use serde_json::json;
-use switchboard_engine::front::upload::WAIT_FOR_ROOM;
+use switchboard_engine::front::upload::WAIT_FOR_MEMORY;
 use switchboard_shared::limits::BODY_BYTES;
 use switchboard_tests::*;
 use tokio::time::timeout;
@@ -97,7 +97,7 @@ async fn the_largest_bodies_fit_in_memory(host: Host) {
         match webhook.try_send().await {
             Ok(answer) if answer.status == 200 => break,
             // GitHub never retries, so only a machine too busy to make room in time may turn one away.
-            refused => assert!(start.elapsed() >= WAIT_FOR_ROOM, "{refused:?}"),
+            refused => assert!(start.elapsed() >= WAIT_FOR_MEMORY, "{refused:?}"),
         }
     };
     let carry = async {
@@ -108,7 +108,7 @@ async fn the_largest_bodies_fit_in_memory(host: Host) {
     let requests = erp.received();
     assert!(requests.len() == 14 && requests.iter().all(|request| request.body == body));
 
-    // The local host's budgets for large uploads and for tries in flight are 80 and 96 MiB, and a commit
+    // The local host's budgets for large uploads and for tries in flight are 51 and 96 MiB, and a commit
     // holds copies. On workerd, passing 128 MB would have ended the isolate.
     assert!(host != Host::Local || peak_resident_bytes <= 300 * MIB as u64, "{peak_resident_bytes}");
     assert!(!server.log().contains("memory"), "{}", server.log());

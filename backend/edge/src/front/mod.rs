@@ -1,6 +1,6 @@
 //! The Worker. It checks paths and tokens, reads bodies within their limits, and calls the hubs.
 
-mod convoy;
+mod batcher;
 mod webhook;
 
 use std::{
@@ -11,7 +11,10 @@ use std::{
 use http::Method;
 use switchboard_engine::{
     Response,
-    front::{self, Entry, Fleet, Gate, Hubs, Screen, upload},
+    front::{
+        self, Entry, Fleet, Gate, Hubs, Screen,
+        upload::{self, Head, Uploader},
+    },
 };
 use switchboard_shared::{
     HubNumber, Secret, Timestamp,
@@ -19,10 +22,10 @@ use switchboard_shared::{
     limits,
 };
 use wasm_bindgen::prelude::*;
-use worker::{Delay, Env, console_error, js_sys::Uint8Array, web_sys};
+use worker::{Env, console_error, js_sys::Uint8Array, web_sys};
 
 use crate::{
-    body::{self, Read},
+    body::{self, Pieces, Received},
     link::Message,
     protocol,
     runtime::{self, hub_count, now, to_js, unavailable, variable},
@@ -92,19 +95,20 @@ async fn pass_call(
     target: &str,
     limit: usize,
 ) -> Result<web_sys::Response, ApiError> {
-    let (announced, mut timer) = (body::announced_length(request), Delay::from(limits::UPLOAD_SILENCE));
-    let Read::Body(body, _stay) =
-        body::from_outside(request, announced, limit, upload::Uploader::Operator, &mut timer).await?
-    else {
-        return Err(upload::too_large(limit));
+    // A call without a body needs no permit, so the console keeps working under a flood of uploads.
+    let (body, _permit) = if method == Method::GET {
+        (Pieces::default(), None)
+    } else {
+        let announced = body::announced_length(request);
+        let head = Head { uploader: Uploader::Operator, header_bytes: 0, announced, limit };
+        let Received { body, permit, .. } = body::from_outside(request, head).await?;
+        (body.map_err(|_| upload::too_large(limit))?, Some(permit))
     };
-    drop(timer);
     // Frames of an import stay out of wasm memory.
     let json = if limit > limits::API_BODY_BYTES { Vec::new() } else { body.to_vec() };
     let call = Call::parse(method, target, &json)?;
     let is_read = method == Method::GET;
-    let body = Vec::from_iter((!is_read).then_some(body));
-    let whole = Message { method, target, body: &body, is_repeatable: is_read };
+    let whole = Message { method, target, body: &body.0, is_repeatable: is_read };
     let fleet = Fleet(Objects { env, count: hub_count(env)?, whole });
     let response = match fleet.sole_hub(&call) {
         Some(hub) => fleet.0.whole.send(env, hub).await,
@@ -135,7 +139,9 @@ impl Hubs for Objects<'_> {
     ) -> Result<Response, ApiError> {
         let is_repeatable = method == Method::GET;
         let body = Vec::from_iter((!is_repeatable).then(|| Uint8Array::from(&*body)));
-        Message { method: &method, target: &target, body: &body, is_repeatable }.ask(self.env, hub).await
+        let message = Message { method: &method, target: &target, body: &body, is_repeatable };
+        // The first hub to answer a held poll wins, and the others' calls are dropped.
+        message.ask_abortably(self.env, hub).await
     }
 
     async fn send_import(&self, hub: HubNumber) -> Result<Response, ApiError> {

@@ -3,18 +3,17 @@
 use http::StatusCode;
 use switchboard_engine::{
     Response,
-    front::{Gate, Hint, Screened, upload},
+    front::{
+        Gate, Hint, Screened,
+        upload::{self, Head, Uploader},
+    },
 };
 use switchboard_shared::{Headers, HubNumber, Name, api::ApiError, limits};
-use worker::{
-    Delay, Env,
-    js_sys::{Math, Uint8Array},
-    web_sys,
-};
+use worker::{Delay, Env, js_sys::Math, web_sys};
 
-use super::{SCREEN, convoy};
+use super::{SCREEN, batcher};
 use crate::{
-    body::{self, Read},
+    body::{self, Pieces, Received},
     protocol::{Envelope, Reply},
     runtime::{self, hub_count, now, unavailable},
 };
@@ -29,25 +28,16 @@ pub async fn pass(
     headers.push_query(query);
     Gate::check_headers(&headers)?;
     let announced = headers.get("content-length").and_then(|size| size.parse().ok());
-    let mut timer = Delay::from(limits::UPLOAD_SILENCE);
-    let (body, too_large, _stay) = match body::from_outside(
-        request,
-        announced,
-        limits::BODY_BYTES,
-        upload::Uploader::Sender,
-        &mut timer,
-    )
-    .await?
-    {
-        Read::Body(body, stay) => (body, None, stay),
-        Read::TooLarge(size) => (Uint8Array::new_with_length(0), Some(size), None),
-    };
+    let header_bytes = headers.as_text().len();
+    let head = Head { uploader: Uploader::Sender, header_bytes, announced, limit: limits::BODY_BYTES };
+    let Received { body, permit: _permit, timer } = body::from_outside(request, head).await?;
+    let (too_large, body) = (body.as_ref().err().copied(), body.unwrap_or_default());
     let nonce = u128::from(Math::random().to_bits()) << 64 | u128::from(Math::random().to_bits());
     let envelope = Envelope { source, headers, too_large, nonce };
     let Reply { status, json, .. } = match hub_count(env)? {
         1 => {
             screen(&envelope, &body, 1)?;
-            convoy::send(env, HubNumber::LEADER, envelope, body, Some(timer)).await?
+            batcher::send(env, HubNumber::LEADER, envelope, body, Some(timer)).await?
         }
         hubs => find_its_hub(env, hubs, &envelope, &body, timer).await?,
     };
@@ -60,10 +50,10 @@ async fn find_its_hub(
     env: &Env,
     hubs: u8,
     envelope: &Envelope,
-    body: &Uint8Array,
+    body: &Pieces,
     timer: Delay,
 ) -> Result<Reply, ApiError> {
-    let send = |hub, timer| convoy::send(env, hub, envelope.clone(), body.clone(), timer);
+    let send = |hub, timer| batcher::send(env, hub, envelope.clone(), body.clone(), timer);
     let known = screen(envelope, body, hubs)?;
     let first = known.unwrap_or_else(|| HubNumber((Math::random() * f64::from(hubs)) as u8));
     let (mut reply, mut failure) = (send(first, Some(timer)).await, None);
@@ -83,9 +73,9 @@ async fn find_its_hub(
 
 /// The hub that a webhook belongs to, if that is known. A large one is not looked at: on the free plan
 /// a Worker has 10 ms.
-fn screen(envelope: &Envelope, body: &Uint8Array, hubs: u8) -> Result<Option<HubNumber>, ApiError> {
+fn screen(envelope: &Envelope, body: &Pieces, hubs: u8) -> Result<Option<HubNumber>, ApiError> {
     SCREEN.with_borrow_mut(|screen| {
-        if !screen.is_of_use(hubs, now) || body.length() as usize > upload::FREE_BYTES {
+        if !screen.is_of_use(hubs, now) || body.len() > upload::SMALL_BYTES {
             return Ok(None);
         }
         match screen.look_at(&envelope.clone().open(body.to_vec().into(), now())) {

@@ -64,8 +64,10 @@ impl Object {
 
     /// An alarm that is set earlier is left alone: it wakes the handler, which sets the next.
     fn set_alarm(&self, at: Timestamp) -> Result<(), JsValue> {
-        let at = at.max(now());
-        if self.alarm.set_for.get().is_none_or(|set| at < set || set + OVERDUE < now()) {
+        let now = now();
+        // An alarm that its own handler sets for the current time may never fire.
+        let at = at.max(now + Duration::from_millis(1));
+        if self.alarm.set_for.get().is_none_or(|set| at < set || set + OVERDUE < now) {
             // If storing it fails, the platform resets the object, and no answer gets out.
             drop(
                 self.state
@@ -142,10 +144,16 @@ impl Object {
             let lingers_until =
                 if is_busy || last_work + LINGER <= now() { wake } else { last_work + LINGER };
             let sleep = wake.min(lingers_until).since(now());
-            if !sleep.is_zero() {
+            let was_woken = !sleep.is_zero() && {
                 let (sleeper, woken) = oneshot::channel();
                 self.alarm.sleeper.replace(Some(sleeper));
-                within(sleep, woken).await;
+                within(sleep, woken).await.is_some()
+            };
+            if !was_woken {
+                // Cloudflare holds the clock at the earliest pending timer, so an unbroken chain of timers
+                // stops it. Waiting for storage, with no timer pending, lets it catch up. If the write
+                // fails, the platform resets the object.
+                self.state.storage().sync().await.ok();
             }
             let_others_in().await;
         }

@@ -15,8 +15,7 @@ use worker::{
 
 use super::Object;
 use crate::{
-    body::{self, Chunks},
-    link,
+    body::{self, Reader},
     packing::pack,
     protocol::{self, CONNECTIONS, Order, Receipt},
     runtime::{self, message_of, now, settle, within},
@@ -101,7 +100,7 @@ impl Object {
             Some(stub) => stub,
             None => {
                 let hub = self.with_engine(|engine| engine.host().hub).map_err(|error| error.message)?;
-                link::namespace(&self.env, "COURIER").get_by_name(&format!("courier-{hub}-{number}"))?.into()
+                runtime::stub_of(&self.env, "COURIER", &format!("courier-{hub}-{number}"))?
             }
         };
         let now = now();
@@ -116,7 +115,7 @@ impl Object {
             (Order { url, headers, timeout, quick_time, start_by_ms }, dispatch.body.clone())
         };
         let packed = pack(&dispatches.iter().map(order).collect::<Vec<_>>())?;
-        let call = runtime::send(&stub, protocol::COURIER, "POST", packed);
+        let call = runtime::send(&stub, protocol::COURIER, "POST", packed, None);
         self.couriers.with(number, |courier| courier.stub = Some(stub));
         call
     }
@@ -147,11 +146,13 @@ impl Object {
         if response.status() == StatusCode::OK {
             return body::whole(response.array_buffer()).await.map(take);
         }
-        let mut chunks = Chunks::of(&response)?;
-        while let Some(chunk) = chunks.next().await? {
-            take(chunk);
+        let reader = Reader::reusing_its_buffer(&response)?;
+        loop {
+            match reader.read(1, 4096).await? {
+                chunk if chunk.length() == 0 => return Ok(()),
+                chunk => take(chunk),
+            }
         }
-        Ok(())
     }
 
     fn report(self: &Rc<Self>, number: usize, ticket: Ticket, took: Duration, ending: Ending) {

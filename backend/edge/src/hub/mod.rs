@@ -57,6 +57,7 @@ impl Hub {
             engine: RefCell::default(),
             group: RefCell::default(),
             senders: RefCell::default(),
+            scratch_bytes: Cell::default(),
             polls: RefCell::default(),
             published_version: Cell::default(),
             alarm: Alarm::default(),
@@ -91,6 +92,8 @@ struct Object {
     /// What waits for the next commit, and who waits for how many of its answers.
     group: RefCell<Group>,
     senders: RefCell<Vec<(usize, oneshot::Sender<Vec<Answer>>)>>,
+    /// What the group's webhooks hold besides their bodies.
+    scratch_bytes: Cell<usize>,
     /// Held polls. Dropping one's sender wakes it.
     polls: RefCell<Vec<oneshot::Sender<()>>>,
     published_version: Cell<u64>,
@@ -133,20 +136,33 @@ impl Object {
     }
 
     fn host(&self) -> Result<Result<Host, ApiError>, JsValue> {
-        let (hubs, own_id) = (link::namespace(&self.env, "HUB"), self.state.as_raw().id()?.to_string()?);
+        let (hubs, own_id) =
+            (runtime::namespace_of(&self.env, "HUB")?, self.state.as_raw().id()?.to_string()?);
         let is_this = |hub: &HubNumber| {
             hubs.id_from_name(&link::hub_name(*hub))
                 .and_then(|id| id.to_string())
                 .is_ok_and(|id| id == own_id)
         };
-        let hub = (0..limits::HUBS).map(HubNumber).find(is_this).ok_or("this object is none of the hubs")?;
+        let hub = (0..limits::HUBS)
+            .map(HubNumber)
+            .find(is_this)
+            .ok_or("this object is none of the hubs; was JURISDICTION changed?")?;
         let allow_private = variable(&self.env, "ALLOW_PRIVATE").as_deref() == Some("true");
-        Ok(runtime::hub_count(&self.env).map(|hubs| Host { kind: HostKind::Edge, hub, hubs, allow_private, reaches_ip_addresses: allow_private, most_tries: usize::MAX }))
+        Ok(runtime::hub_count(&self.env).map(|hubs| Host {
+            kind: HostKind::Edge,
+            hub,
+            hubs,
+            allow_private,
+            // Cloudflare reaches none. Private addresses are allowed only on workerd, which does.
+            reaches_ip_addresses: allow_private,
+            most_tries: usize::MAX,
+        }))
     }
 
     /// Commits the waiting group.
     fn commit(&self, may_send: bool) {
         let (group, senders) = (self.group.take(), self.senders.take());
+        self.scratch_bytes.set(0);
         let Ok(turn) = self.with_engine(|engine| {
             let (hub, now) = (engine.host().hub, now());
             engine.neighbours_bytes = neighbours::bytes_beside(hub, now);

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use bytes::Bytes;
 use futures_channel::oneshot;
 use http::Method;
-use switchboard_engine::{Answer, Hold, Response};
+use switchboard_engine::{Answer, Hold, Response, front::upload};
 use switchboard_shared::{
     api::{ApiError, Call, ErrorCode},
     model::Usage,
@@ -25,12 +25,16 @@ use crate::{
     runtime::{self, now, within},
 };
 
+/// A small webhook can yield megabytes of templates' outputs. A batch is committed early once it holds its
+/// hub's share of this, since all hubs may be in one isolate.
+const SCRATCH_BYTES: usize = 8 << 20;
+
 impl Object {
     pub(super) async fn answer(self: &Rc<Self>, request: &web_sys::Request) -> Result<Response, ApiError> {
         let url = request.url();
         let target = runtime::target_of(&url);
-        // The body is always read: answering before that raises an error in the Worker.
-        let (body, _stay) = body::from_worker(request).await?;
+        // The body comes first: answering before it is read raises an error in the Worker.
+        let (body, _permit) = body::from_worker(request, target == protocol::WEBHOOKS).await?;
         let body = Bytes::from(body);
         self.wake_for(target).await?;
         if target == protocol::WEBHOOKS {
@@ -43,6 +47,8 @@ impl Object {
         } else if target == protocol::READY {
             self.attend();
             Ok(Response::json(&true))
+        } else if protocol::is_internal(target) {
+            Err(protocol::other_version())
         } else {
             self.take_call(&runtime::method_of(request), target, body).await
         }
@@ -59,19 +65,36 @@ impl Object {
 
     async fn take_webhooks(self: &Rc<Self>, packed: Bytes) -> Result<Replies, ApiError> {
         let unstored = || ErrorCode::Unavailable.because("Nothing was stored. Try again.");
-        let (rules, received_at) = (self.with_engine(|engine| engine.rules().clone())?, now());
-        let inspect = |(envelope, body): (Envelope, _)| rules.inspect(envelope.open(body, received_at));
-        let arrivals: Vec<_> = unpack(&packed).ok_or_else(unstored)?.into_iter().map(inspect).collect();
-        let (sender, answers) = oneshot::channel();
-        self.senders.borrow_mut().push((arrivals.len(), sender));
-        self.group.borrow_mut().arrivals.extend(arrivals);
-        self.commit_soon();
+        let (rules, hubs) = self.with_engine(|engine| (engine.rules().clone(), engine.host().hubs))?;
+        let (webhooks, received_at) = (unpack::<Envelope, _>(&packed).ok_or_else(unstored)?, now());
+        let (count, mut arrivals, mut commits) = (webhooks.len(), Vec::new(), Vec::new());
+        for (number, (envelope, body)) in (1..).zip(webhooks) {
+            let arrival = rules.inspect(envelope.open(body, received_at));
+            self.scratch_bytes.set(self.scratch_bytes.get() + upload::scratch_bytes(&arrival));
+            arrivals.push(arrival);
+            let is_heavy = self.scratch_bytes.get() > SCRATCH_BYTES / usize::from(hubs);
+            if is_heavy || number == count {
+                let (sender, answers) = oneshot::channel();
+                self.senders.borrow_mut().push((arrivals.len(), sender));
+                self.group.borrow_mut().arrivals.append(&mut arrivals);
+                commits.push(answers);
+                if is_heavy {
+                    self.commit(false);
+                    self.attend();
+                } else {
+                    self.commit_soon();
+                }
+            }
+        }
         let reply = |Answer { response, hint }| Reply {
             status: response.status.as_u16(),
             json: String::from_utf8_lossy(&response.body).into_owned(),
             hint,
         };
-        let replies: Vec<_> = answers.await.map_err(|_| unstored())?.into_iter().map(reply).collect();
+        let mut replies = Vec::with_capacity(count);
+        for answers in commits {
+            replies.extend(answers.await.map_err(|_| unstored())?.into_iter().map(reply));
+        }
         let is_hinted = replies.iter().any(|reply| reply.hint.is_some());
         Ok(Replies { replies, directory: self.with_engine(|engine| is_hinted.then(|| engine.directory()))? })
     }

@@ -1,4 +1,4 @@
-//! Webhooks that reach one isolate at the same moment go to their hub in one call.
+//! The request batcher: webhooks that reach one isolate together go to their hub in one call.
 //!
 //! The first one makes the call and the others wait for it. Each still gets only its own answer, after the
 //! hub's commit. A lone webhook waits for nothing.
@@ -21,56 +21,57 @@ use switchboard_shared::{
 use wasm_bindgen::JsValue;
 use worker::{
     Delay, Env,
-    js_sys::{Function, Promise, Uint8Array},
+    js_sys::{Function, Promise},
     wasm_bindgen_futures::JsFuture,
 };
 
 use super::SCREEN;
 use crate::{
+    body::Pieces,
     link::Message,
     packing::pack,
     protocol::{self, Envelope, Replies, Reply},
     runtime::{hub_count, let_others_in, now, unavailable, within},
 };
 
-/// A convoy that has not left by now never will: the runtime dropped its first request.
+/// A batch that has not left by now never will: the runtime dropped its first request.
 const ABANDONED_AFTER: Duration = Duration::from_secs(1);
-/// It waits for more only while each moment brings some.
+/// How often a batch yields for more webhooks. It leaves as soon as a round brings none.
 const MOST_ROUNDS: usize = 4;
 const LONGEST_WAIT: Duration = Duration::from_secs(25);
 
-struct Convoy {
+struct Batch {
     formed_at: Timestamp,
     bytes: Cell<usize>,
-    webhooks: RefCell<Vec<(Envelope, Uint8Array)>>,
+    webhooks: RefCell<Vec<(Envelope, Pieces)>>,
     /// A request may be woken by another only through a promise of its own, which these resolve.
     followers: RefCell<Vec<Function>>,
     replies: RefCell<Result<Vec<Option<Reply>>, ApiError>>,
 }
 
-thread_local!(static FORMING: RefCell<BTreeMap<HubNumber, Rc<Convoy>>> = RefCell::default());
+thread_local!(static FORMING: RefCell<BTreeMap<HubNumber, Rc<Batch>>> = RefCell::default());
 
 fn unanswered() -> ApiError {
     ErrorCode::Unavailable.because("The hub did not answer. Send the event again; it is stored only once.")
 }
 
-/// `timer` is one that the request has running already. Without any, the runtime would take it for hung.
+/// The runtime ends a request that waits with no timer of its own. `timer` is one that is running already.
 pub async fn send(
     env: &Env,
     hub: HubNumber,
     envelope: Envelope,
-    body: Uint8Array,
+    body: Pieces,
     timer: Option<Delay>,
 ) -> Result<Reply, ApiError> {
-    let (bytes, now) = (envelope.headers.as_text().len() + body.length() as usize + 100, now());
-    // A convoy stays small enough never to wait for room at the hub.
-    let has_room = |convoy: &Rc<Convoy>| {
-        convoy.bytes.get() + bytes <= upload::FREE_BYTES && now < convoy.formed_at + ABANDONED_AFTER
+    let (bytes, now) = (envelope.headers.as_text().len() + body.len() + 100, now());
+    // A batch stays in the hub's pool for small bodies, where it waits for no large one.
+    let has_room = |batch: &Rc<Batch>| {
+        batch.bytes.get() + bytes <= upload::SMALL_BYTES && now < batch.formed_at + ABANDONED_AFTER
     };
     let forming = FORMING.with_borrow(|forming| forming.get(&hub).cloned()).filter(has_room);
-    let convoy = forming.unwrap_or_else(|| {
+    let batch = forming.unwrap_or_else(|| {
         let (bytes, webhooks, followers) = Default::default();
-        Rc::new(Convoy {
+        Rc::new(Batch {
             formed_at: now,
             bytes,
             webhooks,
@@ -78,15 +79,15 @@ pub async fn send(
             replies: RefCell::new(Err(unanswered())),
         })
     });
-    let position = convoy.webhooks.borrow().len();
-    convoy.webhooks.borrow_mut().push((envelope, body));
-    convoy.bytes.set(convoy.bytes.get() + bytes);
+    let position = batch.webhooks.borrow().len();
+    batch.webhooks.borrow_mut().push((envelope, body));
+    batch.bytes.set(batch.bytes.get() + bytes);
     if position == 0 {
-        convoy.lead(env, hub).await
+        batch.lead(env, hub).await
     } else {
-        convoy.follow(timer).await
+        batch.follow(timer).await
     }
-    let mut replies = convoy.replies.borrow_mut();
+    let mut replies = batch.replies.borrow_mut();
     replies
         .as_mut()
         .map_err(|error| error.clone())?
@@ -95,7 +96,7 @@ pub async fn send(
         .ok_or_else(unanswered)
 }
 
-impl Convoy {
+impl Batch {
     async fn lead(self: &Rc<Self>, env: &Env, hub: HubNumber) {
         FORMING.with_borrow_mut(|forming| forming.insert(hub, self.clone()));
         for _ in 0..MOST_ROUNDS {
@@ -105,7 +106,7 @@ impl Convoy {
                 break;
             }
         }
-        FORMING.with_borrow_mut(|forming| forming.retain(|_, convoy| !Rc::ptr_eq(convoy, self)));
+        FORMING.with_borrow_mut(|forming| forming.retain(|_, batch| !Rc::ptr_eq(batch, self)));
         let replies = self.call(env, hub).await;
         *self.replies.borrow_mut() = replies.map(|replies| replies.into_iter().map(Some).collect());
         for wake in self.followers.take() {
