@@ -78,11 +78,13 @@ pub struct Settings {
     pub tokens: bool,
     /// Writes past this size of a file fail, as they do on a full disk.
     pub file_size_limit: Option<u64>,
+    /// The hard limit on open files.
+    pub descriptor_limit: Option<u64>,
 }
 
 impl From<Host> for Settings {
     fn from(host: Host) -> Self {
-        Self { host, allow_private: true, tokens: true, file_size_limit: None }
+        Self { host, allow_private: true, tokens: true, file_size_limit: None, descriptor_limit: None }
     }
 }
 
@@ -112,10 +114,14 @@ impl Settings {
                 xtask::workerd::command(&WORKER, &options)?
             }
         };
-        if let Some(bytes) = self.file_size_limit {
-            // The shell becomes the server, which inherits the limit and gets an error in place of the signal.
+        let file_size =
+            self.file_size_limit.map(|bytes| format!("trap '' XFSZ; ulimit -S -f {};", bytes / 512));
+        let descriptors = self.descriptor_limit.map(|count| format!("ulimit -n {count};"));
+        let limits: String = file_size.into_iter().chain(descriptors).collect();
+        if !limits.is_empty() {
+            // The shell becomes the server, which inherits the limits and gets an error in place of the signal.
             let mut shell = Command::new("sh");
-            shell.arg("-c").arg(format!(r#"trap '' XFSZ; ulimit -S -f {}; exec "$0" "$@""#, bytes / 512));
+            shell.arg("-c").arg(format!(r#"{limits} exec "$0" "$@""#));
             shell.arg(command.get_program()).args(command.get_args());
             command = shell;
         }

@@ -27,6 +27,12 @@ pub struct Seen {
     pub commits: u64,
     /// How often the Worker has called a hub with webhooks.
     pub webhook_calls: u64,
+    /// Polls for changes that await a hub's answer now.
+    pub open_polls: u64,
+    /// How many Courier objects have been called.
+    pub couriers: u64,
+    /// Each object's name, after its jurisdiction and a slash, and the location hint of its first call.
+    pub locations: Vec<(String, Option<String>)>,
     /// For each alarm handler that has ended, the time of the alarm that it left set.
     pub alarms: Vec<Option<f64>>,
 }
@@ -39,6 +45,14 @@ pub enum CallFault {
     Retryable,
     /// The hub does its work, and then it fails as [`Self::Retryable`] does.
     AnswerLost,
+    /// As [`Self::Retryable`], once the runtime has used up its own retries.
+    RetryableAfterTenSeconds,
+    /// The object was reset. The error is marked overloaded, and not retryable.
+    Reset,
+    /// The hub runs an older version, which answers 404 to the Worker's path.
+    OlderHub,
+    /// The Worker runs an older version, whose path the hub no longer has.
+    NewerHub,
     Overloaded,
     Fatal,
 }
@@ -74,6 +88,26 @@ impl Platform<'_> {
     /// From now on the Worker's clock is this far ahead of the real one.
     pub async fn set_clock_ahead(&self, by: Duration) -> Seen {
         self.tell(json!({ "clock_ahead_ms": by.as_millis() as u64 })).await
+    }
+
+    /// From now on each transaction takes at least this much CPU time.
+    pub async fn slow_commits(&self, to: Duration) {
+        self.tell(json!({ "commit_ms": to.as_millis() as u64 })).await;
+    }
+
+    /// From now on a failed `fetch` gives Cloudflare's own 52x or 530 answer, and does not throw.
+    pub async fn answer_network_failures(&self) {
+        self.tell(json!({ "network_failures_as_answers": true })).await;
+    }
+
+    /// Stops the `"worker"`, `"hub"` or `"courier"` in mid-wasm when it next reads the clock, as the CPU limit does.
+    pub async fn kill_at_cpu_limit(&self, kind: &str) {
+        self.tell(json!({ "cpu_kill": kind })).await;
+    }
+
+    /// Sets variables as `[vars]` in wrangler.toml does, for requests and objects that start from now on.
+    pub async fn set_variables(&self, variables: Value) {
+        self.tell(json!({ "variables": variables })).await;
     }
 
     pub async fn fire_cron_trigger(&self) {

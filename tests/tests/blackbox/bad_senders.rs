@@ -23,7 +23,7 @@ on_every_host!(
 );
 
 /// Sends the head of a webhook. `framing` is the header that says how long its body is.
-async fn begin_upload(server: &Server, webhook: &Webhook, framing: &str) -> TcpStream {
+pub async fn begin_upload(server: &Server, webhook: &Webhook, framing: &str) -> TcpStream {
     let mut head = format!("POST /hooks/code HTTP/1.1\r\nhost: localhost\r\n{framing}\r\n");
     for (name, value) in &webhook.headers() {
         head += &format!("{name}: {}\r\n", value.to_str().unwrap());
@@ -33,7 +33,7 @@ async fn begin_upload(server: &Server, webhook: &Webhook, framing: &str) -> TcpS
     stream
 }
 
-async fn status_from(stream: impl AsyncRead + Unpin) -> u16 {
+pub async fn status_from(stream: impl AsyncRead + Unpin) -> u16 {
     let mut line = String::new();
     timeout(PATIENCE, BufReader::new(stream).read_line(&mut line)).await.unwrap().unwrap();
     line.split(' ').nth(1).unwrap_or_else(|| panic!("{line:?} is no answer")).parse().unwrap()

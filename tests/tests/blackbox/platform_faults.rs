@@ -95,7 +95,9 @@ async fn a_retryable_error_is_tried_again_and_stored_once(host: Host) {
     let plain = json!({ "scheme": "hmac", "header": "x-signature", "secret": SECRET_A });
     let server = Server::with(host, &Setup::erp(&erp, json!({})).source("plain", plain)).await;
 
-    for (source, faults) in [("code", [Retryable, AnswerLost]), ("plain", [AnswerLost, AnswerLost])] {
+    for (source, faults) in
+        [("code", [Retryable, AnswerLost]), ("plain", [AnswerLost, AnswerLost]), ("payments", [Reset, Reset])]
+    {
         let sender = server.sender(source).await;
         // With several hubs, the first webhook teaches the Worker where each belongs.
         accept_all(&sender.events("first", "push", 8)).await;
@@ -107,17 +109,53 @@ async fn a_retryable_error_is_tried_again_and_stored_once(host: Host) {
     }
 }
 
+async fn assert_503_after(cases: &[&[CallFault]]) {
+    let server = Server::start(Host::EDGE).await;
+    let push = server.sender("code").await.event("push", "push");
+    for faults in cases {
+        let before = server.platform().fail_webhook_calls(faults).await.webhook_calls;
+        assert_asks_for_a_retry(&push.send().await);
+        assert_eq!(server.platform().seen().await.webhook_calls - before, faults.len() as u64);
+    }
+    push.accept().await;
+}
+
 #[test]
 fn any_other_error_gives_503_and_no_second_call() {
+    run(assert_503_after(&[&[Overloaded], &[Fatal], &[Retryable, Overloaded], &[Retryable; 4]]));
+}
+
+#[test]
+fn the_worker_does_not_retry_once_the_runtime_has() {
+    run(assert_503_after(&[&[RetryableAfterTenSeconds]]));
+}
+
+#[test]
+fn a_hub_of_another_version_gives_503() {
+    run(assert_503_after(&[&[OlderHub], &[NewerHub]]));
+}
+
+/// Cloudflare replaces an isolate that ends itself. workerd exits, and the test starts it again.
+#[test]
+fn an_isolate_that_was_stopped_at_the_cpu_limit_ends_itself() {
     run(async {
-        let server = Server::start(Host::EDGE).await;
-        let push = server.sender("code").await.event("push", "push");
-        for faults in [&[Overloaded][..], &[Fatal], &[Retryable, Overloaded], &[Retryable; 4]] {
-            let before = server.platform().fail_webhook_calls(faults).await.webhook_calls;
-            assert_asks_for_a_retry(&push.send().await);
-            assert_eq!(server.platform().seen().await.webhook_calls - before, faults.len() as u64);
+        let (mut server, erp) = with_erp(Host::EDGE, json!({ "timeout": "1s" })).await;
+        let code = server.sender("code").await;
+        for kind in ["worker", "hub", "courier"] {
+            server.idle().await;
+            server.platform().kill_at_cpu_limit(kind).await;
+            let (push, mut failures, logged) = (code.event(kind, "push"), 0, server.log().len());
+            until("the isolate has ended", async || {
+                failures += push.try_send().await.map_or(0, |answer| u32::from(answer.status == 500));
+                assert!(failures <= 1, "the isolate goes on failing after a kill of the {kind}");
+                server.process.exit_status().is_some()
+            })
+            .await;
+            assert_mentions(&server.log()[logged..], &["probably at the CPU limit"]);
+            server.restart().await;
+            push.send().await.event();
+            until("it has arrived", async || erp.received().iter().any(|one| one.id() == kind)).await;
         }
-        push.accept().await;
     });
 }
 
