@@ -26,7 +26,6 @@ const faults = {
   commit_ms: 0,
   network_failures_as_answers: false,
   cpu_kill: null,
-  variables: {},
 };
 const names = { HUB: new Set(), COURIER: new Set() };
 const invocations = new AsyncLocalStorage();
@@ -164,7 +163,7 @@ function watchNamespace(env, binding, jurisdiction) {
 }
 
 function watchBindings(env) {
-  return { ...env, ...faults.variables, HUB: watchNamespace(env, "HUB"), COURIER: watchNamespace(env, "COURIER") };
+  return { ...env, HUB: watchNamespace(env, "HUB"), COURIER: watchNamespace(env, "COURIER") };
 }
 
 function watchSql(sql) {

@@ -105,11 +105,6 @@ impl Platform<'_> {
         self.tell(json!({ "cpu_kill": kind })).await;
     }
 
-    /// Sets variables as `[vars]` in wrangler.toml does, for requests and objects that start from now on.
-    pub async fn set_variables(&self, variables: Value) {
-        self.tell(json!({ "variables": variables })).await;
-    }
-
     pub async fn fire_cron_trigger(&self) {
         self.tell(json!({ "cron": true })).await;
     }

@@ -18,6 +18,8 @@ use switchboard_shared::{
 };
 
 pub const READY: &str = "/ready";
+/// Answers 200 only if the Hub has never stored anything.
+pub const IS_EMPTY: &str = "/is-empty";
 pub const MAIL: &str = "/mail/1";
 /// Takes a pack of [`Envelope`]s, and gives [`Replies`].
 pub const WEBHOOKS: &str = "/webhooks/2";

@@ -81,20 +81,47 @@ fn a_bare_ip_address_is_refused_on_the_edge_alone() {
     });
 }
 
+/// Starts the server again with a jurisdiction and a location hint among its variables.
+async fn restart_in_the_eu(server: &mut Server) -> Result<(), String> {
+    server.kill();
+    let command = server.settings.command(&server.home, server.address(), &server.data()).unwrap();
+    let file = server.data().join("workerd.capnp");
+    let place =
+        r#"bindings = [(name = "JURISDICTION", text = "eu"), (name = "LOCATION_HINT", text = "weur"),"#;
+    std::fs::write(&file, std::fs::read_to_string(&file).unwrap().replace("bindings = [", place)).unwrap();
+    server.restart_with(command).await
+}
+
 #[test]
 fn objects_are_made_in_the_chosen_place() {
     run(async {
-        let (server, erp) = (Server::start(Host::FOUR_HUBS).await, Receiver::start().await);
-        let unplaced = server.platform().seen().await.locations;
-        assert_eq!(unplaced.first(), Some(&("hub-0".to_owned(), None)));
+        let (mut server, erp) = (Server::start(Host::FOUR_HUBS).await, Receiver::start().await);
+        server.kill();
+        std::fs::remove_dir_all(server.data()).unwrap();
+        restart_in_the_eu(&mut server).await.unwrap();
 
-        server.platform().set_variables(json!({ "JURISDICTION": "eu", "LOCATION_HINT": "weur" })).await;
         server.apply(&Setup::erp(&erp, json!({}))).await;
         server.sender("code").await.event("push", "push").accept().await;
         erp.wait_for(1).await;
         let mut placed = server.platform().seen().await.locations;
         placed.retain(|(name, hint)| name.starts_with("eu/") && hint.as_deref() == Some("weur"));
         assert_eq!(placed.len(), 5, "four Hubs and a Courier: {placed:?}");
+        server.kill();
+        assert_eq!(hub_databases(&server).len(), 4);
+    });
+}
+
+#[test]
+fn a_jurisdiction_that_is_set_too_late_does_not_start_an_empty_server() {
+    run(async {
+        let mut server = Server::start(Host::EDGE).await;
+        let code = server.sender("code").await;
+        let stored = code.event("stored", "push").accept().await;
+
+        assert_mentions(&restart_in_the_eu(&mut server).await.unwrap_err(), &["JURISDICTION", "export"]);
+        code.event("refused", "push").send().await.refused(503);
+        server.restart().await;
+        assert_eq!(server.event(stored).await.event.sender_id, "stored");
     });
 }
 

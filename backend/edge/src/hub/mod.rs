@@ -2,6 +2,7 @@
 
 mod alarm;
 mod couriers;
+mod jurisdiction;
 mod neighbours;
 mod outbox;
 mod requests;
@@ -118,6 +119,7 @@ impl Object {
     /// Opens the database after each waking, and sets the alarm if work waits without one.
     async fn wake(self: &Rc<Self>) -> Result<(), ApiError> {
         if self.engine.borrow().is_none() {
+            self.check_jurisdiction().await?;
             self.read_alarm().await;
             if self.engine.borrow().is_none() {
                 let mut seed = [0; 32];

@@ -17,7 +17,7 @@ use worker::{
     web_sys,
 };
 
-use super::Object;
+use super::{Object, jurisdiction};
 use crate::{
     body,
     packing::unpack,
@@ -36,6 +36,9 @@ impl Object {
         // The body comes first: answering before it is read raises an error in the Worker.
         let (body, _permit) = body::from_worker(request, target == protocol::WEBHOOKS).await?;
         let body = Bytes::from(body);
+        if target == protocol::IS_EMPTY {
+            return if self.has_data()? { Err(jurisdiction::moved()) } else { Ok(Response::json(&true)) };
+        }
         self.wake_for(target).await?;
         if target == protocol::WEBHOOKS {
             Ok(Response::json(&self.take_webhooks(body).await?))
