@@ -100,7 +100,7 @@ async fn beside_stalled_uploads(host: Host, kinds: &[(usize, usize)]) {
     let server = Server::with(host, &Setup::default()).await;
     let (code, filler) = (server.sender("code").await, noise(300 << 10, 1));
     let forged = code.event("stalled", "push").forged();
-    let honest = [100, 200_000, MIB, 5 * MIB]
+    let honest = [100, 200_000, MIB, BODY_BYTES]
         .map(|size| code.event(&format!("honest-{size}"), "push").body(noise(size, 2)));
 
     let stall = async |(mut upload, sent): (TcpStream, usize)| {
@@ -140,4 +140,28 @@ async fn beside_stalled_uploads(host: Host, kinds: &[(usize, usize)]) {
     };
     assert_bounded(&server, flood).await;
     assert_eq!(server.events_from("code").await.len(), honest.len());
+}
+
+/// On the edge, the runtime reads the headers before the Worker runs.
+#[test]
+fn honest_senders_get_through_beside_connections_that_never_finish_their_headers() {
+    run(async {
+        let _turn = ONE_AT_A_TIME.lock().await;
+        let server = Server::with(Host::Local, &Setup::default()).await;
+        let push = server.sender("code").await.event("push", "push");
+        let head = format!("POST /hooks/code HTTP/1.1\r\nx-padding: {}", "p".repeat(30_000));
+        assert_bounded(&server, async {
+            let mut connections = Vec::new();
+            for _ in 0..3000 {
+                let mut connection = TcpStream::connect(server.address()).await.unwrap();
+                connection.write_all(head.as_bytes()).await.unwrap();
+                connections.push(connection);
+            }
+            let mut upload =
+                begin_upload(&server, &push, &format!("content-length: {}", push.body.len())).await;
+            upload.write_all(&push.body).await.unwrap();
+            assert_eq!(status_from(upload).await, 200);
+        })
+        .await;
+    });
 }
