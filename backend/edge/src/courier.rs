@@ -35,7 +35,7 @@ use crate::{
 
 #[wasm_bindgen]
 pub struct Courier {
-    /// A Hub keeps count too, but forgets when it is reset.
+    /// The free connections. The Hub counts them too, but loses its count when it is reset.
     idle: Rc<RefCell<Vec<Slot>>>,
 }
 
@@ -64,9 +64,9 @@ struct Batch {
     spare_requests: Cell<usize>,
 }
 
-/// A batch that ends quickly is answered in one piece, which is cheaper than a stream. Any other gets its
-/// headers then, so that a hanging destination holds none of the Hub's own connections. The tries that
-/// still wait for their turn are handed back.
+/// A batch that ends within its quick time is answered in one piece, which is cheaper than a stream. Otherwise
+/// the answer's headers go out at that time, so that a hanging destination holds none of the Hub's
+/// connections, and the tries that have not started are handed back.
 async fn take_batch(request: web_sys::Request, idle: Rc<RefCell<Vec<Slot>>>) -> Result<JsValue, JsValue> {
     let packed = body::whole(request.array_buffer()).await?;
     if request.url() != protocol::COURIER {

@@ -46,7 +46,7 @@ pub enum AdminReply {
     Hold(Hold, u64),
 }
 
-/// What a commit leaves for the runtime to do. It goes over in one piece, which costs one wake-up.
+/// The answers and tries of one commit. They go to the runtime in one message, to wake it only once.
 pub struct Committed {
     pub answers: Vec<(oneshot::Sender<Response>, Response)>,
     pub dispatches: Vec<Dispatch>,

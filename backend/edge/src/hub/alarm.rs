@@ -1,7 +1,7 @@
 //! The alarm, from which every try starts.
 //!
-//! Only one handler runs at a time, so it is a loop that keeps taking new work while slow tries are in
-//! flight. While it runs it makes the commits too, so that an event and its claim share one.
+//! Only one alarm handler runs at a time, so the handler loops, and takes new work while slow tries are in
+//! flight. While it runs it also makes the commits, so that an event and the start of its try share one.
 
 use std::{
     cell::{Cell, RefCell},
@@ -44,8 +44,8 @@ impl Object {
         }
     }
 
-    /// Sees to it that the engine gets its next turn. Call it after every change, with no await between,
-    /// so that the alarm is in the same commit.
+    /// Wakes the running handler, or sets the alarm for the engine's next work. Call this after every change,
+    /// with no await between, so that the alarm is in the same commit.
     pub(super) fn attend(&self) {
         if self.alarm.is_running.get() {
             self.alarm.sleeper.take();
@@ -62,7 +62,7 @@ impl Object {
         }
     }
 
-    /// An alarm that is set earlier is left alone: it wakes the handler, which sets the next.
+    /// Keeps an alarm that is already set for an earlier time, because its handler will set the next one.
     fn set_alarm(&self, at: Timestamp) -> Result<(), JsValue> {
         let now = now();
         // An alarm that its own handler sets for the current time may never fire.
@@ -81,7 +81,7 @@ impl Object {
         Ok(())
     }
 
-    /// For when the group has a new member.
+    /// Call this after adding a webhook or a report to the batch.
     pub(super) fn commit_soon(self: &Rc<Self>) {
         if self.alarm.is_running.get() {
             self.alarm.sleeper.take();
@@ -103,7 +103,7 @@ impl Object {
         self.alarm.is_running.set(true);
         let woken = self.wake().await;
         if woken.is_ok() {
-            self.take_turns().await;
+            self.work_until_idle().await;
         }
         self.alarm.is_running.set(false);
         self.alarm.set_for.set(None);
@@ -116,8 +116,8 @@ impl Object {
         Ok(())
     }
 
-    /// Always ends right after a commit, so no member of a group is left waiting.
-    async fn take_turns(self: &Rc<Self>) {
+    /// The loop ends only right after a commit, so that no webhook is left waiting for one.
+    async fn work_until_idle(self: &Rc<Self>) {
         let (ends_at, mut calls, mut last_work) = (now() + LONGEST_RUN, 0, now());
         for round in 1.. {
             let has_members = !self.group.borrow().is_empty();

@@ -23,7 +23,8 @@ use crate::{
 
 /// A Courier that failed, or handed a try back for want of a connection, is passed over for this long.
 const REST: Duration = Duration::from_secs(5);
-/// How long a batch has to end in one piece, and one whose tries take turns at the connections.
+/// How long a Courier waits for a whole batch before it streams the results instead. The second is for a
+/// batch with more tries than connections.
 const QUICK: Duration = Duration::from_millis(100);
 const QUICK_IN_TURNS: Duration = Duration::from_millis(250);
 /// How long past the latest possible end of a batch the Hub waits for its receipts.

@@ -1,4 +1,4 @@
-//! Putting claimed tries into batches. Only quick ones are ever more than a Courier has connections for.
+//! Batching tries for Couriers. A batch has one try for each connection, or several if the destination is quick.
 
 use std::{
     cell::{Cell, RefCell},
@@ -13,15 +13,15 @@ use crate::protocol::{CONNECTIONS, MOST_TRIES};
 
 /// A large body goes by itself, so that the small ones do not wait for it to be copied.
 const BATCH_BYTES: usize = 1 << 20;
-/// Hanging tries that start together also end together, and a crowd of them would hold up everything else
-/// each time. So their batches are spaced, until the first has only so long left to start.
+/// Hanging tries that start together also time out together, which would hold up everything else. So their
+/// batches are spaced this far apart, unless the first try has less than [`LAST_CHANCE`] left to start.
 const HANGING_SPACE: Duration = Duration::from_millis(20);
 const LAST_CHANCE: Duration = Duration::from_millis(750);
 
-/// Tries that are claimed, and wait for an alarm that has calls left.
+/// Tries that are recorded but not yet sent. They wait here when the alarm has used up its calls.
 #[derive(Default)]
 pub struct Outbox {
-    /// A batch has one outlook, so that a hanging try holds back no other's receipt.
+    /// By expected latency, so that a hanging try does not delay the result of a quick one.
     queues: RefCell<BTreeMap<Outlook, Vec<Dispatch>>>,
     hanging_sent_at: Cell<Timestamp>,
 }
