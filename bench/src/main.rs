@@ -24,7 +24,7 @@ use groups::Group;
 use report::Table;
 use tokio::signal::unix::{SignalKind, signal};
 
-/// Measures Switchboard beside a bare relay, which only commits a group of events, answers and forwards.
+/// Measures Switchboard beside a bare relay, which only commits a batch of events, answers and forwards.
 ///
 /// Progress goes to standard error, and a Markdown table to standard output. It fails if an event is
 /// refused, lost or repeated. A missed target only shows in the table.

@@ -88,7 +88,7 @@ impl<'a> Server<'a> {
     }
 
     pub async fn overview(&self) -> Result<Overview> {
-        Ok(self.client.call(&GetOverview {}).await?)
+        Ok(self.client.call(&GetOverview::default()).await?)
     }
 
     pub async fn settle(&self) -> Result<()> {

@@ -11,7 +11,6 @@ mod files;
 mod listen_address;
 mod output;
 mod payload;
-mod scope;
 pub mod sender;
 mod signals;
 mod text;

@@ -13,6 +13,15 @@ pub const TRANSPORT_HEADERS: [&str; 9] = [
     "expect",
 ];
 
+/// How the names of Switchboard's own headers begin. A sender's or a config's header may not.
+pub const OWN_HEADER_PREFIX: &str = "switchboard-";
+const SOURCE: &str = "switchboard-source";
+const EVENT_TYPE: &str = "switchboard-event-type";
+const EVENT_ID: &str = "switchboard-event-id";
+const TRY: &str = "switchboard-try";
+/// Those that every delivery carries.
+pub const OWN_HEADERS: [&str; 4] = [SOURCE, EVENT_TYPE, EVENT_ID, TRY];
+
 /// Names of the lines that are no headers. HTTP allows neither character in a name.
 const QUERY: &str = "?";
 const CONTENT_DIGEST: &str = "=";
@@ -25,6 +34,15 @@ const CONTENT_DIGEST: &str = "=";
 pub struct Headers(String);
 
 impl Headers {
+    /// Adds the headers that tell a receiver which event a request carries.
+    pub fn push_event(&mut self, source: &str, event_type: &str, sender_id: &str) {
+        self.extend([(SOURCE, source), (EVENT_TYPE, event_type), (EVENT_ID, sender_id)]);
+    }
+
+    pub fn push_try_number(&mut self, number: u32) {
+        self.push(TRY, &number.to_string());
+    }
+
     /// Takes the text that [`Headers::as_text`] gave.
     pub fn from_text(text: String) -> Self {
         Self(text)

@@ -13,13 +13,15 @@ mod name;
 pub mod readable;
 mod secret;
 pub mod signature;
+mod spelling;
 mod text_form;
 mod time;
 
-pub use headers::{Headers, TRANSPORT_HEADERS};
+pub use headers::{Headers, OWN_HEADER_PREFIX, OWN_HEADERS, TRANSPORT_HEADERS};
 pub use ids::{ActionId, Cursor, DeliveryId, EventId, HubNumber, IdempotencyKey, JobId, RefusalId, Serial};
 pub use name::Name;
 pub use readable::Readable;
 pub use secret::{Secret, is_invisible};
+pub use spelling::closest;
 pub use text_form::ParseError;
 pub use time::{Period, Timestamp};

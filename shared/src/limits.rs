@@ -39,6 +39,8 @@ pub const DESTINATIONS: usize = 500;
 pub const ROUTES: usize = 2000;
 /// Items in one page of a list.
 pub const PAGE_ITEMS: u32 = 500;
+/// Past this many changed rows, a poll reports a gap: loading a list again is then cheaper for both sides.
+pub const CHANGED_ROWS: usize = 300;
 pub const HUBS: u8 = 32;
 /// How far a signed time may be from the server's clock, either way.
 pub const SIGNATURE_TOLERANCE: Duration = Duration::from_secs(300);

@@ -15,6 +15,11 @@ impl Name {
         Self(Self::BUILT_IN_SOURCE.into())
     }
 
+    /// Stands in for a stored name that cannot be read.
+    pub fn unreadable() -> Self {
+        Self("unreadable-name-in-a-damaged-row".into())
+    }
+
     pub fn is_built_in_source(&self) -> bool {
         &*self.0 == Self::BUILT_IN_SOURCE
     }

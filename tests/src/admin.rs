@@ -81,7 +81,7 @@ impl Server {
     }
 
     pub async fn overview(&self) -> Overview {
-        self.call(GetOverview {}).await
+        self.call(GetOverview::default()).await
     }
 
     pub async fn source(&self, name: &str) -> SourceStatus {

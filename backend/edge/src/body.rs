@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use switchboard_engine::front::upload::{self, Budget, Head, Limits, Permit, Pool, Runtime, Transfer};
+use switchboard_engine::front::upload::{self, Budget, Head, Permit, Pool, PoolSizes, Runtime, Transfer};
 use switchboard_shared::{Timestamp, api::ApiError};
 use wasm_bindgen::{JsCast, JsValue};
 use worker::{
@@ -15,7 +15,7 @@ use crate::runtime::{header, now, reader_of, settle, unavailable, within};
 
 const MIB: usize = 1 << 20;
 /// A body has several copies on its way to storage, and they may all be in one isolate.
-const WORKER_LIMITS: Limits = Limits {
+const WORKER_LIMITS: PoolSizes = PoolSizes {
     tiny: 4 * MIB,
     small: 6 * MIB,
     medium: 4 * MIB,
@@ -25,7 +25,7 @@ const WORKER_LIMITS: Limits = Limits {
     lease: Some(Duration::from_secs(60)),
 };
 /// A Hub that is reset leaks its permits, and holds none for long otherwise.
-const HUB_LIMITS: Limits = Limits { lease: Some(Duration::from_secs(15)), ..WORKER_LIMITS };
+const HUB_LIMITS: PoolSizes = PoolSizes { lease: Some(Duration::from_secs(15)), ..WORKER_LIMITS };
 
 // Separate, because a Worker keeps its permit while it waits for a Hub in the same isolate.
 thread_local! {
@@ -192,7 +192,7 @@ async fn read_pieces(
 
 /// Reads what the Worker or another hub sends, whose size has been checked, straight into wasm memory.
 ///
-/// A small body that is no batch of webhooks needs no permit, so a burst delays neither mail nor the API.
+/// A small body that is no batch of webhooks needs no permit, so a burst delays neither peer messages nor the API.
 pub async fn from_worker(
     request: &web_sys::Request,
     has_webhooks: bool,

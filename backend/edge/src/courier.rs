@@ -1,4 +1,4 @@
-//! A Courier lends a Hub its six connections. It stores nothing: if it dies, the Hub's claims run out and
+//! A Courier lends a Hub its six connections. It stores nothing: if it dies, the Hub's leases expire and
 //! the tries are made again.
 
 use std::{
@@ -15,7 +15,7 @@ use futures_util::{
     future::{Either, Shared, join_all, select},
 };
 use http::StatusCode;
-use switchboard_engine::{Response, outbound::Ending};
+use switchboard_engine::{Response, transport::TryResult};
 use switchboard_shared::{Timestamp, api::ErrorCode};
 use wasm_bindgen::prelude::*;
 use worker::{
@@ -90,7 +90,7 @@ async fn take_batch(request: web_sys::Request, idle: Rc<RefCell<Vec<Slot>>>) -> 
     spawn_local(carrying.map(|_| drop(is_carrying)));
     let is_over = matches!(select(carried, batch.quick_time.clone()).await, Either::Left(_));
     for (position, _) in batch.waiting.take() {
-        batch.report(Receipt { position, took: Duration::ZERO, ending: Ending::NotStarted });
+        batch.report(Receipt { position, took: Duration::ZERO, result: TryResult::NotStarted });
     }
     drop(batch);
     if is_over {
@@ -105,12 +105,12 @@ impl Batch {
         let next = || self.waiting.borrow_mut().pop_front();
         while let Some((position, (order, body))) = next() {
             let started = now();
-            let ending = match started.millis() <= order.start_by_ms {
+            let result = match started.millis() <= order.start_by_ms {
                 true => self.carry(&mut slot, &order, &body, started + order.timeout).await,
                 false => None,
             };
-            let ending = ending.unwrap_or(Ending::NotStarted);
-            self.report(Receipt { position, took: now().since(started), ending });
+            let result = result.unwrap_or(TryResult::NotStarted);
+            self.report(Receipt { position, took: now().since(started), result });
         }
         idle.borrow_mut().push(slot);
     }
@@ -122,21 +122,21 @@ impl Batch {
         order: &Order,
         body: &Uint8Array,
         until: Timestamp,
-    ) -> Option<Ending> {
+    ) -> Option<TryResult> {
         let make = || AbortController::new().ok().map(|abort| (abort.clone(), abort.signal()));
         let (abort, signal) = slot.0.take().or_else(make)?;
         let mut posting = pin!(post(order, body, signal.clone(), &self.spare_requests));
-        let ending = match select(&mut posting, self.quick_time.clone()).await {
-            Either::Left((ending, _)) => Some(ending),
+        let result = match select(&mut posting, self.quick_time.clone()).await {
+            Either::Left((result, _)) => Some(result),
             Either::Right(_) => within(until.since(now()), &mut posting).await,
         };
-        if ending.is_none() {
+        if result.is_none() {
             abort.abort();
             // Its status may have come in time, with only the rest of the answer late.
             return Some(posting.await);
         }
         slot.0 = Some((abort, signal));
-        ending
+        result
     }
 
     fn report(&self, receipt: Receipt) {

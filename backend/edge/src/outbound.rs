@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use switchboard_engine::{address::PRIVATE_ADDRESS, outbound::Ending};
+use switchboard_engine::{transport::TryResult, transport::address::PRIVATE_ADDRESS};
 use switchboard_shared::{Timestamp, limits::ANSWER_BYTES, model::Outcome};
 use wasm_bindgen::prelude::*;
 use worker::{
@@ -33,29 +33,29 @@ pub async fn post(
     body: &Uint8Array,
     signal: AbortSignal,
     spare_requests: &Cell<usize>,
-) -> Ending {
+) -> TryResult {
     let host = order.url.split('/').nth(2).unwrap_or_default();
     let answered_at = ANSWERED_AT.with_borrow(|hosts| hosts.get(host).copied());
-    let mut ending = post_once(order, body, &signal).await;
-    let was_closed = matches!(&ending, Ending::Failed { detail, .. }
+    let mut result = post_once(order, body, &signal).await;
+    let was_closed = matches!(&result, TryResult::Failed { detail, .. }
         if detail.contains(CONNECTION_LOST) || detail == CLOSED_WITHOUT_ANSWER);
     if was_closed && answered_at.is_some_and(|at| now() < at + KEPT_ALIVE_FOR) && spare_requests.get() > 0 {
         spare_requests.set(spare_requests.get() - 1);
-        ending = post_once(order, body, &signal).await;
+        result = post_once(order, body, &signal).await;
     }
     let now = now();
-    ANSWERED_AT.with_borrow_mut(|hosts| match (&ending, hosts.get_mut(host)) {
-        (Ending::Answered { .. }, Some(at)) => *at = now,
-        (Ending::Answered { .. }, None) => {
+    ANSWERED_AT.with_borrow_mut(|hosts| match (&result, hosts.get_mut(host)) {
+        (TryResult::Answered { .. }, Some(at)) => *at = now,
+        (TryResult::Answered { .. }, None) => {
             hosts.retain(|_, at| now < *at + KEPT_ALIVE_FOR);
             hosts.insert(host.to_owned(), now);
         }
         _ => drop(hosts.remove(host)),
     });
-    ending
+    result
 }
 
-async fn post_once(order: &Order, body: &Uint8Array, signal: &AbortSignal) -> Ending {
+async fn post_once(order: &Order, body: &Uint8Array, signal: &AbortSignal) -> TryResult {
     match settle::<Array>(runtime::post(&order.url, order.headers.as_text(), body, signal, ANSWER_BYTES))
         .await
     {
@@ -63,15 +63,15 @@ async fn post_once(order: &Order, body: &Uint8Array, signal: &AbortSignal) -> En
             let status = answer.get(0).as_f64().unwrap_or_default() as u16;
             let (retry_after, body) =
                 (answer.get(1).as_string(), answer.get(2).unchecked_into::<Uint8Array>().to_vec());
-            network_failure(status, &body).unwrap_or(Ending::Answered { status, retry_after, body })
+            network_failure(status, &body).unwrap_or(TryResult::Answered { status, retry_after, body })
         }
-        Err(_) if signal.aborted() => Ending::timeout(),
+        Err(_) if signal.aborted() => TryResult::timeout(),
         Err(error) => name_the_cause(&error, &order.url),
     }
 }
 
 /// On Cloudflare, `fetch` gives most network failures as answers, with statuses of Cloudflare's own.
-fn network_failure(status: u16, body: &[u8]) -> Option<Ending> {
+fn network_failure(status: u16, body: &[u8]) -> Option<TryResult> {
     let mentions = |words| String::from_utf8_lossy(body).contains(words);
     let (cause, detail) = match status {
         520 => (Outcome::Connection, CLOSED_WITHOUT_ANSWER),
@@ -87,21 +87,21 @@ fn network_failure(status: u16, body: &[u8]) -> Option<Ending> {
         530 => (Outcome::Connection, "the address cannot be reached (Cloudflare's 530)"),
         _ => return None,
     };
-    Some(Ending::Failed { cause, detail: detail.into() })
+    Some(TryResult::Failed { cause, detail: detail.into() })
 }
 
 /// The runtime's errors have only a message to go by.
-fn name_the_cause(error: &JsValue, url: &str) -> Ending {
+fn name_the_cause(error: &JsValue, url: &str) -> TryResult {
     let detail = message_of(error).trim_end_matches('.').replace(url, "the address");
     let mentions = |words: &[&str]| words.iter().any(|word| detail.to_lowercase().contains(word));
     let cause = match () {
         () if mentions(&["not allowed"]) => {
-            return Ending::Failed { cause: Outcome::Blocked, detail: PRIVATE_ADDRESS.into() };
+            return TryResult::Failed { cause: Outcome::Blocked, detail: PRIVATE_ADDRESS.into() };
         }
         // First, because a certificate for another host is described by its DNS names.
         () if mentions(&["tls", "ssl", "certificate"]) => Outcome::Tls,
         () if mentions(&["dns", "lookup", "resolve"]) => Outcome::Dns,
         () => Outcome::Connection,
     };
-    Ending::Failed { cause, detail }
+    TryResult::Failed { cause, detail }
 }

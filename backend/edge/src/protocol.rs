@@ -10,17 +10,19 @@ use serde::{Deserialize, Serialize};
 use switchboard_engine::{
     Upload, Webhook,
     front::{Directory, Hint},
-    outbound::Ending,
+    transport::TryResult,
 };
 use switchboard_shared::{
     Headers, IdempotencyKey, Name, Timestamp,
     api::{ApiError, ErrorCode},
 };
 
+/// Wakes a Hub, and answers 200 if it is healthy.
 pub const READY: &str = "/ready";
 /// Answers 200 only if the Hub has never stored anything.
 pub const IS_EMPTY: &str = "/is-empty";
-pub const MAIL: &str = "/mail/1";
+/// Takes a message of another Hub, and gives the reply.
+pub const PEER: &str = "/peer/1";
 /// Takes a pack of [`Envelope`]s, and gives [`Replies`].
 pub const WEBHOOKS: &str = "/webhooks/2";
 /// Takes a pack of [`Order`]s, and gives a [`Receipt`] for each: all at once with 200, or as they end with 202.
@@ -89,5 +91,5 @@ pub struct Order {
 pub struct Receipt {
     pub position: usize,
     pub took: Duration,
-    pub ending: Ending,
+    pub result: TryResult,
 }

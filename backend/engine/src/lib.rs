@@ -1,34 +1,65 @@
 //! All of Switchboard's behaviour. It does no I/O and reads no clock.
 //!
-//! A host gives a [`Hub`] the time, a seed and an [`sql::Sql`]. It gets back answers, tries to send
-//! and the next time to wake. [`front`] is what happens to a request before it reaches a hub.
+//! # The contract with a host
+//!
+//! A host gives a [`Hub`] a database ([`sql::Sql`]), its own facts and limits ([`Host`]), a seed, and the time with
+//! every call. Then it has to:
+//!
+//! 1. Pass each request through [`front`], which checks paths and tokens and chooses a hub.
+//! 2. Verify each webhook with [`Settings::inspect`], on any thread, and commit it with [`Hub::commit_batch`].
+//! 3. Let no answer and no try leave before the commit that produced it is durable.
+//! 4. Send each [`transport::Dispatch`], and bring back exactly one [`transport::Report`] for it.
+//! 5. Call [`Hub::commit_batch`] and [`Hub::run_maintenance`] by [`Hub::next_wake`] at the latest.
+//! 6. With several hubs, carry each [`PeerMessage`] to its hub, and the reply back. Messages may be lost, late or
+//!    doubled.
+//!
+//! A module imports only from those in earlier groups below. docs/architecture.md has each one's invariant.
 
 // On the edge, a panic takes every request in flight with it.
 #![deny(clippy::unwrap_used, clippy::expect_used, clippy::indexing_slicing, clippy::panic)]
+#![deny(missing_docs)]
 
-pub mod address;
-mod admin;
-mod error;
+mod base;
+
 mod expr;
-pub mod front;
-mod hub;
-mod intake;
-pub mod outbound;
-mod response;
-mod routing;
-mod setup;
-pub mod sql;
 mod store;
-mod withheld;
+
+mod routing;
+mod senders;
+pub mod transport;
+
+mod config;
+
+mod tx;
+
+mod alerts;
+mod queue;
+mod stats;
+
+mod intake;
+mod redelivery;
+mod retention;
+mod search;
+mod simulated;
+
+mod archive;
+mod jobs;
+mod replication;
+
+mod parts;
+
+mod admin;
+mod maintenance;
+mod readiness;
+
+mod hub;
+
+pub mod front;
 
 pub use admin::Hold;
-pub use error::Error;
-pub use hub::{Answer, Group, Host, Hub, Mail, Turn};
-pub use intake::{Arrival, Upload, Webhook};
-pub use response::Response;
-pub use setup::Rules;
-
-/// The earlier of two times or ids. `Option::min` would choose a missing one.
-fn earliest<T: Ord>(a: Option<T>, b: Option<T>) -> Option<T> {
-    a.into_iter().chain(b).min()
-}
+pub use base::{Error, Host, Limits, Response, sql};
+pub use config::Settings;
+pub use hub::{Batch, BatchOutcome, Hub};
+pub use intake::{Answer, Arrival};
+pub use replication::PeerMessage;
+pub use senders::{Upload, Webhook};

@@ -1,6 +1,9 @@
 //! Which destinations get an event, and with what body.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use switchboard_shared::{
     Name,
@@ -9,8 +12,8 @@ use switchboard_shared::{
 };
 
 use crate::{
+    base::withheld,
     expr::{Context, Expression, Purpose, Secrets, Subject, Template},
-    withheld,
 };
 
 /// What a route gives one destination.
@@ -63,7 +66,6 @@ impl Compiled {
 }
 
 struct Route {
-    source: RouteSource,
     types: Option<Vec<String>>,
     /// Without the destinations that have no address.
     to: Vec<Name>,
@@ -73,6 +75,9 @@ struct Route {
 pub struct Router {
     /// In the file's order.
     routes: Vec<Route>,
+    /// The positions of the routes that name each source, and of those for every source.
+    by_source: BTreeMap<Name, Vec<usize>>,
+    for_every_source: Vec<usize>,
     secrets: Secrets,
     ordered: BTreeSet<Name>,
     /// The sources whose types end in an action.
@@ -83,14 +88,22 @@ impl Router {
     pub fn new(config: &Config) -> Self {
         let receives = |name: &&Name| config.destinations.get(*name).is_some_and(|it| it.receives());
         let compile = |route: &RouteConfig| Route {
-            source: route.source.clone(),
             types: route.types.clone(),
             to: route.to.iter().filter(receives).cloned().collect(),
             compiled: Compiled::of(route, config),
         };
         let ordered = config.destinations.iter().filter(|(_, destination)| destination.ordered);
         let with_actions = config.sources.iter().filter(|(_, source)| source.scheme.has_actions());
+        let (mut by_source, mut for_every_source) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
+        for (position, route) in config.routes.iter().enumerate() {
+            match &route.source {
+                RouteSource::Named(name) => by_source.entry(name.clone()).or_default().push(position),
+                RouteSource::Every => for_every_source.push(position),
+            }
+        }
         Self {
+            by_source,
+            for_every_source,
             routes: config.routes.iter().map(compile).collect(),
             secrets: config.secrets.clone(),
             ordered: ordered.map(|(name, _)| name.clone()).collect(),
@@ -98,14 +111,23 @@ impl Router {
         }
     }
 
-    /// Whether an event of this source has a type that `pattern` names.
-    pub fn fits_type(&self, pattern: &str, source: &Name, event_type: &str) -> bool {
-        fits_type(pattern, event_type, || self.with_actions.contains(source))
+    /// Whether a source's types end in an action, as `issues.opened` does.
+    pub fn has_actions(&self, source: &Name) -> bool {
+        self.with_actions.contains(source)
+    }
+
+    /// The routes of one source in the file's order, each with its number, counting from 1.
+    fn routes_of(&self, source: &Name) -> impl Iterator<Item = (&Route, usize)> {
+        let for_every = self.for_every_source.iter().filter(|_| RouteSource::Every.includes(source));
+        let mut positions: Vec<usize> =
+            self.by_source.get(source).into_iter().flatten().chain(for_every).copied().collect();
+        positions.sort();
+        positions.into_iter().filter_map(|position| Some((self.routes.get(position)?, position + 1)))
     }
 
     /// Each destination comes once, with the body of the first route that names it.
     ///
-    /// With a `key_failure` the event has no place in line, so it fails at ordered destinations.
+    /// With a `key_failure` the event has no ordering key, so it fails at ordered destinations.
     pub fn route(&self, subject: &Subject, key_failure: Option<&str>) -> Vec<Routed> {
         self.route_among(|_| true, subject, key_failure)
     }
@@ -127,10 +149,11 @@ impl Router {
         key_failure: Option<&str>,
     ) -> Vec<Routed> {
         let (mut routed, mut reached, mut templated_bytes) = (Vec::new(), BTreeSet::new(), 0);
-        for (route, position) in self.routes.iter().zip(1..) {
-            let fits = |pattern: &String| self.fits_type(pattern, &subject.source, &subject.event_type);
-            if !route.source.includes(&subject.source)
-                || route.types.as_ref().is_some_and(|types| !types.iter().any(fits))
+        for (route, position) in self.routes_of(&subject.source) {
+            let fits = |pattern: &String| {
+                fits_type(pattern, &subject.event_type, || self.has_actions(&subject.source))
+            };
+            if route.types.as_ref().is_some_and(|types| !types.iter().any(fits))
                 || !route.to.iter().any(|name| is_wanted(name) && !reached.contains(name))
             {
                 continue;

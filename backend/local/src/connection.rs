@@ -14,7 +14,7 @@ use rustls::{
     ClientConfig,
     pki_types::{CertificateDer, ServerName, pem::PemObject},
 };
-use switchboard_engine::outbound::Ending;
+use switchboard_engine::transport::TryResult;
 use switchboard_shared::model::Outcome;
 use tokio::{
     io::{AsyncRead, AsyncWrite},
@@ -55,8 +55,8 @@ pub struct Connector {
 }
 
 /// The innermost error says most, and holds no URL.
-pub fn failed(cause: Outcome, error: impl Into<anyhow::Error>) -> Ending {
-    Ending::Failed { cause, detail: error.into().root_cause().to_string() }
+pub fn failed(cause: Outcome, error: impl Into<anyhow::Error>) -> TryResult {
+    TryResult::Failed { cause, detail: error.into().root_cause().to_string() }
 }
 
 impl Connector {
@@ -75,7 +75,7 @@ impl Connector {
         })
     }
 
-    pub async fn connect(&self, url: &Url) -> Result<Connection, Ending> {
+    pub async fn connect(&self, url: &Url) -> Result<Connection, TryResult> {
         let (name, ips) = match url.host().unwrap_or(Host::Domain("")) {
             Host::Ipv4(ip) => (Ok(ServerName::from(ip)), vec![ip.into()]),
             Host::Ipv6(ip) => (Ok(ServerName::from(ip)), vec![ip.into()]),
@@ -99,7 +99,7 @@ impl Connector {
         match tls.connect(name, stream).await {
             Ok(stream) => speak_http(stream).await,
             Err(error) if error.get_ref().is_some_and(|inner| inner.is::<rustls::Error>()) => {
-                Err(Ending::Failed { cause: Outcome::Tls, detail: error.to_string() })
+                Err(TryResult::Failed { cause: Outcome::Tls, detail: error.to_string() })
             }
             Err(error) => Err(failed(Outcome::Connection, error)),
         }
@@ -125,7 +125,7 @@ impl Connector {
 
 async fn speak_http(
     stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
-) -> Result<Connection, Ending> {
+) -> Result<Connection, TryResult> {
     let (requests, connection) =
         http1::handshake(TokioIo::new(stream)).await.map_err(|error| failed(Outcome::Connection, error))?;
     Ok(Connection { requests, task: tokio::spawn(connection).abort_handle() })
@@ -176,7 +176,10 @@ mod tests {
         let connector =
             Connector { resolver: Resolver::new(false), extra_roots: Vec::new(), tls: OnceLock::new() };
 
-        assert!(matches!(connector.connect(&url).await, Err(Ending::Failed { cause: Outcome::Blocked, .. })));
+        assert!(matches!(
+            connector.connect(&url).await,
+            Err(TryResult::Failed { cause: Outcome::Blocked, .. })
+        ));
         listener.set_nonblocking(true).unwrap();
         assert_eq!(listener.accept().unwrap_err().kind(), io::ErrorKind::WouldBlock);
     }

@@ -12,8 +12,8 @@ use hyper::body::{Body, Incoming};
 use switchboard_engine::{
     Arrival, Response, Upload, Webhook,
     front::{
-        self, Entry, Gate,
-        upload::{self, Budget, Head, Limits, Permit, Pool, Runtime, Transfer, Uploader},
+        self, Auth, Entry,
+        upload::{self, Budget, Head, Permit, Pool, PoolSizes, Runtime, Transfer, Uploader},
     },
 };
 use switchboard_shared::{
@@ -32,7 +32,7 @@ use crate::{
 };
 
 const MIB: usize = 1 << 20;
-const LIMITS: Limits = Limits {
+const LIMITS: PoolSizes = PoolSizes {
     tiny: 12 * MIB,
     small: 16 * MIB,
     medium: 12 * MIB,
@@ -44,8 +44,11 @@ const LIMITS: Limits = Limits {
 /// How many large webhooks are inspected at once. Each may unpack its body and run templates.
 const LARGE_INSPECTIONS: usize = 2;
 
+/// A writer that is busy for longer than this is stuck.
+const LONGEST_COMMIT: Duration = Duration::from_secs(10);
+
 pub struct Inbound {
-    gate: Gate,
+    auth: Auth,
     writer: Writer,
     budget: Budget,
     large_inspections: Arc<Semaphore>,
@@ -75,13 +78,13 @@ fn stopping() -> ApiError {
 
 impl Inbound {
     pub fn new(
-        gate: Gate,
+        auth: Auth,
         writer: Writer,
         is_stopping: watch::Receiver<bool>,
         is_crowded: watch::Receiver<bool>,
     ) -> Self {
         let large_inspections = Arc::new(Semaphore::new(LARGE_INSPECTIONS));
-        Self { gate, writer, budget: Budget::new(LIMITS), large_inspections, is_stopping, is_crowded }
+        Self { auth, writer, budget: Budget::new(LIMITS), large_inspections, is_stopping, is_crowded }
     }
 
     pub async fn answer(&self, request: Request<Incoming>) -> http::Response<Full<Bytes>> {
@@ -102,9 +105,9 @@ impl Inbound {
         let target = request.uri().path_and_query().map_or("/", |target| target.as_str());
         let authorization =
             request.headers().get(AUTHORIZATION).map(|value| String::from_utf8_lossy(value.as_bytes()));
-        match Gate::enter(request.method(), target, || (self.gate.clone(), authorization.map(String::from)))?
+        match Auth::enter(request.method(), target, || (self.auth.clone(), authorization.map(String::from)))?
         {
-            Entry::Health => Ok(front::healthy()),
+            Entry::Health => self.check_health().await,
             Entry::Webhook(source) => self.take_webhook(source, request).await,
             Entry::Api { target, body_limit } => {
                 let (head, body) = request.into_parts();
@@ -122,12 +125,26 @@ impl Inbound {
         }
     }
 
+    async fn check_health(&self) -> Result<Response, ApiError> {
+        let (reply, health) = oneshot::channel();
+        self.writer.messages.send(Message::Health(reply)).map_err(|_| stopping())?;
+        let stuck = |_| {
+            ErrorCode::Unavailable
+                .because("Nothing can be stored or delivered, because storage does not answer.")
+        };
+        timeout(LONGEST_COMMIT, health)
+            .await
+            .map_err(stuck)?
+            .map_err(|_| stopping())?
+            .map(|()| front::healthy())
+    }
+
     async fn take_webhook(&self, source: Name, request: Request<Incoming>) -> Result<Response, ApiError> {
         let (head, body) = request.into_parts();
         let received_at = now();
         let mut headers = joined(&head.headers);
         headers.push_query(head.uri.query().unwrap_or_default());
-        Gate::check_headers(&headers)?;
+        Auth::check_headers(&headers)?;
         let (upload, permit) =
             self.read(body, Uploader::Sender, headers.as_text().len(), limits::BODY_BYTES).await?;
         let webhook = Webhook { source, headers, upload, received_at, nonce: None };
@@ -144,7 +161,7 @@ impl Inbound {
     /// again once they do.
     async fn inspect_within_budget(&self, webhook: Webhook) -> Result<(Arrival, Option<Permit>), ApiError> {
         let arrival = self.inspect(webhook.clone()).await?;
-        let bytes = upload::scratch_bytes(&arrival);
+        let bytes = arrival.scratch_bytes();
         if bytes <= upload::REQUEST_BYTES {
             return Ok((arrival, None));
         }
@@ -157,14 +174,14 @@ impl Inbound {
     }
 
     async fn inspect(&self, webhook: Webhook) -> Result<Arrival, ApiError> {
-        let rules = Arc::clone(&self.writer.rules.borrow());
+        let settings = Arc::clone(&self.writer.settings.borrow());
         if !matches!(&webhook.upload, Upload::Body(body) if body.len() > upload::SMALL_BYTES) {
-            return Ok(rules.inspect(webhook));
+            return Ok(settings.inspect(webhook));
         }
         let turn = self.large_inspections.clone().acquire_owned().await.map_err(|_| stopping())?;
         let inspect = move || {
             let _turn = turn;
-            rules.inspect(webhook)
+            settings.inspect(webhook)
         };
         tokio::task::spawn_blocking(inspect).await.map_err(|_| stopping())
     }

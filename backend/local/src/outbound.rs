@@ -9,8 +9,10 @@ use http::{
 };
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
-use switchboard_engine::outbound::{Dispatch, Ending, Report};
-use switchboard_shared::{Headers, limits::ANSWER_BYTES, model::Outcome, signature::header::STANDARD};
+use switchboard_engine::transport::{Dispatch, Report, TryResult};
+use switchboard_shared::{
+    Headers, OWN_HEADERS, limits::ANSWER_BYTES, model::Outcome, signature::header::STANDARD,
+};
 use tokio::time::{Instant, timeout, timeout_at};
 use url::Position;
 
@@ -36,19 +38,19 @@ impl Outbound {
 
     pub async fn send(&self, dispatch: Dispatch) -> Report {
         let started = Instant::now();
-        let ending = match now() <= dispatch.start_by {
+        let result = match now() <= dispatch.start_by {
             true => self.post(&dispatch, started + dispatch.timeout).await,
-            false => Ending::NotStarted,
+            false => TryResult::NotStarted,
         };
-        Report { ticket: dispatch.ticket, took: started.elapsed(), ending }
+        Report { try_id: dispatch.try_id, took: started.elapsed(), result }
     }
 
-    async fn post(&self, dispatch: &Dispatch, deadline: Instant) -> Ending {
+    async fn post(&self, dispatch: &Dispatch, deadline: Instant) -> TryResult {
         let origin = dispatch.url().index(..Position::BeforePath);
         let (connection, response) = match timeout_at(deadline, self.exchange(origin, dispatch)).await {
             Ok(Ok(answered)) => answered,
-            Ok(Err(ending)) => return ending,
-            Err(_) => return Ending::timeout(),
+            Ok(Err(result)) => return result,
+            Err(_) => return TryResult::timeout(),
         };
         let (head, mut rest) = response.into_parts();
         let retry_after =
@@ -69,7 +71,7 @@ impl Outbound {
                 }
             }
         }
-        Ending::Answered { status: head.status.as_u16(), retry_after, body }
+        TryResult::Answered { status: head.status.as_u16(), retry_after, body }
     }
 
     /// A connection that is still sending, because its receiver answered early, is closed instead.
@@ -84,7 +86,7 @@ impl Outbound {
         &self,
         origin: &str,
         dispatch: &Dispatch,
-    ) -> Result<(Connection, Response<Incoming>), Ending> {
+    ) -> Result<(Connection, Response<Incoming>), TryResult> {
         if let Some(mut connection) = self.pool.take(origin) {
             match connection.requests.send_request(request(dispatch)?).await {
                 Ok(response) => return Ok((connection, response)),
@@ -100,7 +102,7 @@ impl Outbound {
     }
 }
 
-fn request(dispatch: &Dispatch) -> Result<Request<Full<Bytes>>, Ending> {
+fn request(dispatch: &Dispatch) -> Result<Request<Full<Bytes>>, TryResult> {
     let (url, mut request) = (dispatch.url(), Request::new(Full::new(dispatch.body.clone())));
     let (host, target) = (
         url.index(Position::BeforeHost..Position::AfterPort),
@@ -121,10 +123,10 @@ fn request(dispatch: &Dispatch) -> Result<Request<Full<Bytes>>, Ending> {
 /// The values share one buffer, and the usual names need none.
 fn header_map(headers: Headers) -> HeaderMap {
     static USUAL: [HeaderName; 8] = [
-        HeaderName::from_static("switchboard-source"),
-        HeaderName::from_static("switchboard-event-type"),
-        HeaderName::from_static("switchboard-event-id"),
-        HeaderName::from_static("switchboard-try"),
+        HeaderName::from_static(OWN_HEADERS[0]),
+        HeaderName::from_static(OWN_HEADERS[1]),
+        HeaderName::from_static(OWN_HEADERS[2]),
+        HeaderName::from_static(OWN_HEADERS[3]),
         HeaderName::from_static("idempotency-key"),
         HeaderName::from_static(STANDARD.id),
         HeaderName::from_static(STANDARD.timestamp),

@@ -11,7 +11,7 @@ use futures_util::{
     FutureExt,
     future::{BoxFuture, Shared},
 };
-use switchboard_engine::address;
+use switchboard_engine::transport::address;
 
 type Lookup = Shared<BoxFuture<'static, Result<Vec<IpAddr>, Unresolved>>>;
 

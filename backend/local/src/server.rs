@@ -3,7 +3,7 @@
 use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::Context;
-use switchboard_engine::{Host, front::Gate};
+use switchboard_engine::{Host, Limits, front::Auth};
 use switchboard_shared::{HubNumber, Secret, model::HostKind};
 use tokio::{
     net::{TcpListener, TcpSocket},
@@ -62,15 +62,22 @@ impl Server {
             hubs: 1,
             allow_private: options.allow_private,
             reaches_ip_addresses: true,
-            most_tries: shares.tries,
+            limits: Limits {
+                tries_in_flight: shares.tries,
+                // With the uploads' budget, this leaves the server under 256 MB.
+                bytes_in_flight: 48 << 20,
+                storage_bytes: None,
+                rows_per_search: 2000,
+                job_pause: Duration::from_millis(4),
+            },
         };
         let (writer, commits) = Writer::start(folder.database()?, host).await?;
         let token =
             options.token.filter(|token| !token.expose().is_empty()).map_or_else(|| folder.token(), Ok)?;
         let is_stopping = watch::Sender::new(false);
-        let gate = Gate::new(Some(&token), options.read_token.as_ref());
+        let auth = Auth::new(Some(&token), options.read_token.as_ref());
         let (address, is_crowded) = (socket.local_addr()?, watch::Sender::new(false));
-        let inbound = Inbound::new(gate, writer.clone(), is_stopping.subscribe(), is_crowded.subscribe());
+        let inbound = Inbound::new(auth, writer.clone(), is_stopping.subscribe(), is_crowded.subscribe());
         let listener = Listener { socket, most_connections: shares.inbound_connections, is_crowded };
         Ok(Self {
             address,

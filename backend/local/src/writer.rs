@@ -12,11 +12,14 @@ use std::{
 use anyhow::{Context, anyhow};
 use bytes::Bytes;
 use switchboard_engine::{
-    Arrival, Error, Group, Hold, Host, Hub, Response, Rules,
+    Arrival, Batch, Error, Hold, Host, Hub, Response, Settings,
     front::upload::Permit,
-    outbound::{Dispatch, Report},
+    transport::{Dispatch, Report},
 };
-use switchboard_shared::{Timestamp, api::Call};
+use switchboard_shared::{
+    Timestamp,
+    api::{ApiError, Call},
+};
 use tokio::sync::{mpsc as async_mpsc, oneshot, watch};
 
 use crate::{data_folder::random_bytes, now, sqlite::Sqlite};
@@ -29,6 +32,7 @@ pub enum Message {
     /// The permits travel with the webhook, because its sender may hang up while it waits.
     Webhook(Arrival, [Option<Permit>; 2], oneshot::Sender<Response>),
     Report(Report),
+    Health(oneshot::Sender<Result<(), ApiError>>),
     Admin {
         call: Box<Call>,
         body: Bytes,
@@ -55,7 +59,7 @@ pub struct Committed {
 #[derive(Clone)]
 pub struct Writer {
     pub messages: mpsc::Sender<Message>,
-    pub rules: watch::Receiver<Arc<Rules>>,
+    pub settings: watch::Receiver<Arc<Settings>>,
     pub version: watch::Receiver<u64>,
 }
 
@@ -72,11 +76,16 @@ impl Writer {
                 Err(error) => drop(opened.send(Err(error))),
                 Ok(hub) => {
                     let (messages, inbox) = mpsc::channel();
-                    let (rules, version) = (watch::Sender::new(hub.rules().clone()), watch::Sender::new(0));
+                    let (settings, version) =
+                        (watch::Sender::new(hub.settings().clone()), watch::Sender::new(0));
                     opened
-                        .send(Ok(Self { messages, rules: rules.subscribe(), version: version.subscribe() }))
+                        .send(Ok(Self {
+                            messages,
+                            settings: settings.subscribe(),
+                            version: version.subscribe(),
+                        }))
                         .ok();
-                    let running = AssertUnwindSafe(|| Loop { hub, rules, version, committed }.run(&inbox));
+                    let running = AssertUnwindSafe(|| Loop { hub, settings, version, committed }.run(&inbox));
                     // A server without its writer would look healthy and take nothing. A supervisor can restart a dead one.
                     catch_unwind(running).unwrap_or_else(|_| std::process::abort());
                 }
@@ -103,7 +112,7 @@ fn open(database: &Path, host: Host) -> anyhow::Result<Hub> {
 /// The hub is dropped first, so that the database is closed by the time `committed` is.
 struct Loop {
     hub: Hub,
-    rules: watch::Sender<Arc<Rules>>,
+    settings: watch::Sender<Arc<Settings>>,
     version: watch::Sender<u64>,
     committed: async_mpsc::UnboundedSender<Committed>,
 }
@@ -119,29 +128,32 @@ impl Loop {
                 Err(mpsc::RecvTimeoutError::Disconnected) => return,
                 first => first.ok(),
             };
-            let (mut group, mut senders, mut calls) = (Group::default(), Vec::new(), Vec::new());
+            let (mut batch, mut senders, mut calls) = (Batch::default(), Vec::new(), Vec::new());
             let mut permits = Vec::new();
             for message in first.into_iter().chain(inbox.try_iter()) {
                 match message {
                     Message::Webhook(arrival, held, sender) => {
                         permits.push(held);
-                        group.arrivals.push(arrival);
+                        batch.arrivals.push(arrival);
                         senders.push(sender);
                     }
-                    Message::Report(report) => group.reports.push(report),
+                    Message::Report(report) => batch.reports.push(report),
                     Message::Admin { call, body, may_hold, reply } => {
                         calls.push((call, body, may_hold, reply))
                     }
+                    Message::Health(reply) => drop(reply.send(self.hub.health(now()))),
                     Message::Drain => is_draining = true,
                     Message::Stop => must_stop = true,
                 }
             }
-            let turn = self.hub.turn(now(), Group { may_send: !is_draining, ..group });
+            let outcome = self.hub.commit_batch(now(), Batch { may_send: !is_draining, ..batch });
             drop(permits);
-            if !senders.is_empty() || !turn.dispatches.is_empty() {
-                let answers =
-                    senders.into_iter().zip(turn.answers.into_iter().map(|answer| answer.response)).collect();
-                self.committed.send(Committed { answers, dispatches: turn.dispatches }).ok();
+            if !senders.is_empty() || !outcome.dispatches.is_empty() {
+                let answers = senders
+                    .into_iter()
+                    .zip(outcome.answers.into_iter().map(|answer| answer.response))
+                    .collect();
+                self.committed.send(Committed { answers, dispatches: outcome.dispatches }).ok();
             }
             for (call, body, may_hold, reply) in calls {
                 let answer = match self.hub.hold(&call).filter(|_| may_hold) {
@@ -151,7 +163,8 @@ impl Loop {
                 self.publish();
                 reply.send(answer).ok();
             }
-            let fault = turn.fault.or(if is_draining { None } else { self.hub.do_chores(now()).err() });
+            let fault =
+                outcome.fault.or(if is_draining { None } else { self.hub.run_maintenance(now()).err() });
             if let Some(fault) = fault.filter(|_| now().since(fault_logged_at) > LOG_FAULTS_EVERY) {
                 tracing::error!("storage failed: {fault}");
                 fault_logged_at = now();
@@ -161,8 +174,8 @@ impl Loop {
     }
 
     fn publish(&self) {
-        if !Arc::ptr_eq(&self.rules.borrow(), self.hub.rules()) {
-            self.rules.send_replace(self.hub.rules().clone());
+        if !Arc::ptr_eq(&self.settings.borrow(), self.hub.settings()) {
+            self.settings.send_replace(self.hub.settings().clone());
         }
         self.version.send_if_modified(|version| std::mem::replace(version, self.hub.version()) != *version);
     }

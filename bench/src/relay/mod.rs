@@ -1,4 +1,4 @@
-//! The baseline on each host: a bare relay that commits a group of events durably, answers, and forwards.
+//! The baseline on each host: a bare relay that commits a batch of events durably, answers, and forwards.
 //! It checks no signature, signs nothing, records no try and never retries.
 
 pub mod native;

@@ -67,15 +67,15 @@ pub async fn serve(Options { listen, database, targets }: Options) -> Result<()>
 
 fn commit_in_groups(mut database: Connection, queue: &mpsc::Receiver<Arrival>) -> Result<()> {
     for first in queue {
-        let group: Vec<_> = iter::once(first).chain(queue.try_iter()).collect();
+        let batch: Vec<_> = iter::once(first).chain(queue.try_iter()).collect();
         let transaction = database.transaction()?;
-        for Arrival { sender_id, body, .. } in &group {
+        for Arrival { sender_id, body, .. } in &batch {
             transaction
                 .prepare_cached("INSERT INTO events VALUES (?, ?)")?
                 .execute((sender_id, &body[..]))?;
         }
         transaction.commit()?;
-        for arrival in group {
+        for arrival in batch {
             arrival.on_disk.send(()).ok();
         }
     }

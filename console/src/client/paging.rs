@@ -4,10 +4,12 @@ use serde::Serialize;
 use switchboard_shared::{
     Cursor,
     api::{
-        CountDeliveries, CountEvents, Endpoint, ListActions, ListDeliveries, ListEvents, ListJobs,
+        CountDeliveries, CountEvents, CountTask, Endpoint, ListActions, ListDeliveries, ListEvents, ListJobs,
         ListLedger, ListRefusals,
     },
-    model::{Action, Count, Delivery, DeliveryFilter, Event, EventFilter, Job, LedgerEntry, Page, Refusal},
+    model::{
+        Action, Count, Delivery, DeliveryFilter, Event, EventFilter, Job, LedgerEntry, Page, Refusal, Task,
+    },
 };
 
 use super::{Client, ClientError};
@@ -46,12 +48,12 @@ impl Client {
     }
 
     pub async fn count_events(&self, filter: &EventFilter) -> Result<u64, ClientError> {
-        self.add_up(|cursor| CountEvents { filter: filter.clone(), replayable: false, cursor }).await
+        self.add_up(|cursor| CountEvents { filter: filter.clone(), cursor }).await
     }
 
-    /// How many bodies a raw replay would send.
-    pub async fn count_replayable(&self, filter: &EventFilter) -> Result<u64, ClientError> {
-        self.add_up(|cursor| CountEvents { filter: filter.clone(), replayable: true, cursor }).await
+    /// How many deliveries, events or refusals a job would go through.
+    pub async fn count_task(&self, task: &Task) -> Result<u64, ClientError> {
+        self.add_up(|cursor| CountTask { task: task.clone(), cursor }).await
     }
 
     async fn add_up<E: Endpoint<Reply = Count>>(

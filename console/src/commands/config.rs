@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Context, Result};
 use switchboard_shared::{
     api::{ApplyConfig, Endpoint, GetConfig, PlanConfig},
-    model::{ChangeKind, Plan},
+    model::{ChangeKind, Plan, lagging_notice},
 };
 
 use super::session::Session;
@@ -119,6 +119,7 @@ pub async fn apply(session: &Session, args: ApplyArgs) -> Result<()> {
         for job in &applied.jobs {
             output::line(format_args!("Started {} to {}.", job.id, text::task(&job.task)));
         }
+        lagging_notice(&applied.lagging_hubs).into_iter().for_each(output::remark);
     });
     Ok(())
 }

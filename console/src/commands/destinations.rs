@@ -235,7 +235,7 @@ async fn test(session: &Session, name: Name) -> Result<()> {
 
 /// Also returns once the delivery is held, since that can last for days. A rate gets a moment.
 async fn after_its_first_try(client: &Client, mut delivery: Delivery) -> Result<Delivery> {
-    let (began, mut poll) = (Instant::now(), PollChanges::default());
+    let (began, mut poll) = (Instant::now(), PollChanges { only_changed: true, ..PollChanges::default() });
     let goes_soon = |wait: &Wait| match wait {
         Wait::InFlight { .. } | Wait::Queued { .. } => true,
         Wait::Rate => began.elapsed() < Duration::from_secs(5),

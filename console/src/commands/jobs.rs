@@ -7,14 +7,14 @@ use serde_json::json;
 use switchboard_shared::{
     JobId, Name,
     api::{GetJob, ListJobs, StartJob, StopJob},
-    model::{DeliveryStatus, Job, JobState, Task},
+    model::{Job, JobState, Task},
 };
 
-use super::session::{Paging, Patience, Session, destination_in, source_in};
+use super::session::{Paging, Patience, Session};
 use crate::{
     exit::Exit,
     output::{self, Consent},
-    scope, signals, text,
+    signals, text,
 };
 
 #[derive(clap::Subcommand)]
@@ -74,14 +74,14 @@ async fn only_running(session: &Session) -> Result<JobId> {
 }
 
 pub async fn start(session: &Session, task: Task, bulk: Bulk) -> Result<()> {
-    let expected = count(session, &task).await?;
-    let found = format!("Found {} on {}", text::count(expected, scope::noun(&task)), session.client.url());
+    let expected = session.client.count_task(&task).await?;
+    let found = format!("Found {} on {}", text::count(expected, text::noun(&task)), session.client.url());
     if expected == 0 {
         output::remark(format_args!("{found}, so there is nothing to do."));
         // No job is made, but a script reads the same fields as from one.
         let nothing = json!({
             "id": null, "task": task, "state": JobState::Done, "started_at": null,
-            "expected": 0, "seen": 0, "changed": 0,
+            "expected": 0, "seen": 0, "changed": 0, "skipped": 0, "note": null,
         });
         session.format.show(&nothing, |_| {});
         return Ok(());
@@ -115,38 +115,6 @@ pub fn announce_raw(events: u64, destination: &Name) -> String {
     format!("send {bodies} to {destination}")
 }
 
-/// How many things a task would go through.
-async fn count(session: &Session, task: &Task) -> Result<u64> {
-    match task {
-        Task::Cancel { filter } if filter.status.is_some_and(DeliveryStatus::is_finished) => {
-            Err(Exit::Usage.because("Only waiting and failed deliveries can be cancelled."))
-        }
-        Task::Resend { .. } | Task::Cancel { .. } => {
-            let mut total = 0;
-            for filter in scope::delivery_filters(task) {
-                total += session.client.count_deliveries(&filter).await?;
-            }
-            Ok(total)
-        }
-        Task::Replay { filter, to, raw } => {
-            if let Some(name) = to {
-                destination_in(&session.overview().await?, name)?;
-            }
-            Ok(match raw {
-                true => session.client.count_replayable(filter).await?,
-                false => session.client.count_events(filter).await?,
-            })
-        }
-        Task::Recheck { source } => {
-            let overview = session.overview().await?;
-            if let Some(name) = source {
-                source_in(&overview, name)?;
-            }
-            Ok(scope::recheckable(&overview.sources, source.as_ref()))
-        }
-    }
-}
-
 async fn follow(session: &Session, job: Job) -> Result<()> {
     let id = job.id;
     let job = tokio::select! {
@@ -159,6 +127,10 @@ async fn follow(session: &Session, job: Job) -> Result<()> {
     report(session, &job);
     if job.state == JobState::Stopped {
         return Err(Exit::Failed.because("The job was stopped before it was through."));
+    }
+    if job.skipped > 0 {
+        return Err(Exit::Failed
+            .because(format!("The job had to skip {}.", text::count(job.skipped, text::noun(&job.task)))));
     }
     if matches!(job.task, Task::Resend { .. }) && job.changed < job.seen {
         output::remark(
@@ -195,5 +167,6 @@ async fn until_ended(session: &Session, mut job: Job) -> Result<Job> {
 
 fn report(session: &Session, job: &Job) {
     let (task, progress) = (text::task(&job.task), text::progress(job));
-    session.format.say(job, format_args!("{} ({task}) is {}: {progress}.", job.id, job.state));
+    let note = job.note.as_deref().map(|note| format!(" {}", text::clean(note))).unwrap_or_default();
+    session.format.say(job, format_args!("{} ({task}) is {}: {progress}.{note}", job.id, job.state));
 }

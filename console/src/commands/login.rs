@@ -83,7 +83,7 @@ pub async fn login(connection: &Connection, format: Format, args: Args) -> Resul
     let token = variable(TOKEN_VARIABLE)
         .map_or_else(|| output::read_secret("token"), |token| Ok(Secret::from(token)))?;
     let client = Client::new(&url, token.clone())?;
-    client.call(&GetOverview {}).await?;
+    client.call(&GetOverview::default()).await?;
 
     let url = client.url();
     logins

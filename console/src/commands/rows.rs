@@ -3,8 +3,8 @@
 use switchboard_shared::{
     Timestamp,
     model::{
-        Action, Delivery, DeliveryStatus, DestinationStatus, Event, Job, LedgerEntry, Mode, Outcome, Refusal,
-        SourceStatus, Target, Try,
+        Action, Delivery, DeliveryStatus, DestinationStatus, Event, Health, Job, LedgerEntry, Outcome,
+        Refusal, SourceStatus, Target, Try,
     },
 };
 
@@ -95,7 +95,7 @@ impl Row for SourceStatus {
             self.scheme.map_or("built in".to_owned(), |scheme| scheme.to_string()),
             text::number(self.received),
             text::number(self.activity.per_minute(now)),
-            text::number(self.repeats),
+            text::number(self.repeats + self.reused_ids),
             text::number(self.refused),
             if self.silent { Tone::Bad.on(format!("{last}, silent")) } else { last.into() },
         ]
@@ -106,12 +106,11 @@ impl Row for DestinationStatus {
     const HEADINGS: &[&str] = &["DESTINATION", "STATE", "WAITING", "FAILED", "DELIVERED", "P50", "ADDRESS"];
 
     fn cells(&self, _: Timestamp) -> Vec<Cell> {
-        let tone = match self.target {
-            Target::Unset => Tone::Plain,
-            _ if self.down_since.is_some() => Tone::Bad,
-            _ if self.paused.is_some() || self.failures_in_a_row > 0 => Tone::Warning,
-            Target::Simulated { mode, .. } if mode != Mode::Healthy => Tone::Warning,
-            _ => Tone::Good,
+        let tone = match self.health {
+            Health::NoAddress => Tone::Plain,
+            Health::Down => Tone::Bad,
+            Health::Paused | Health::Failing | Health::SwitchedOff => Tone::Warning,
+            Health::Healthy => Tone::Good,
         };
         cells![
             &self.name,

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use switchboard_shared::{
     Secret,
-    model::{Done, Revealed},
+    model::{Done, Revealed, lagging_notice},
 };
 
 use super::session::Session;
@@ -40,10 +40,15 @@ impl NewSecret {
     /// Prints a secret that the server made. One that was given is not shown again.
     pub fn print(self, session: &Session, revealed: &Revealed) {
         if self.stdin {
-            let done = Done { changed: true, message: "The secret is set.".to_owned() };
+            let done = Done {
+                changed: true,
+                message: "The secret is set.".to_owned(),
+                lagging_hubs: revealed.lagging_hubs.clone(),
+            };
             session.format.say(&done, &done.message);
         } else {
             session.format.say(revealed, revealed.secret.expose());
         }
+        lagging_notice(&revealed.lagging_hubs).into_iter().for_each(output::remark);
     }
 }

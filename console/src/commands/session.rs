@@ -44,7 +44,7 @@ pub enum Patience {
 
 impl Session {
     pub async fn overview(&self) -> Result<Overview> {
-        Ok(self.client.call(&GetOverview {}).await?)
+        Ok(self.client.call(&GetOverview::default()).await?)
     }
 
     /// Makes a request, and prints the server's sentence about it.

@@ -141,7 +141,7 @@ fn show(session: &Session, overview: &Overview, source: &SourceStatus) {
         ("Received", format!("{}, {} stored", text::number(source.received), text::number(source.stored))),
         ("Last event", text::ago(source.last_event_at, now)),
         ("Expected every", source.expect_every.map(|period| period.to_string()).unwrap_or_default()),
-        ("Repeats", format!("{} ignored", text::number(source.repeats))),
+        ("Repeats", text::repeats(source)),
         (
             "Refused",
             if_signed(format!(

@@ -1,11 +1,11 @@
 //! `switchboard status`
 
 use anyhow::Result;
-use switchboard_shared::model::Overview;
+use switchboard_shared::model::{DestinationConcern, Overview, SourceConcern};
 
 use super::session::{Session, require_every_hub};
 use crate::{
-    concern::{Concern, DestinationTrouble, SourceTrouble, Trouble, concerns},
+    concern::{Concern, Trouble, concerns},
     exit::Exit,
     output::{self, Table, Tone},
     text,
@@ -25,7 +25,7 @@ pub async fn run(session: &Session, args: Args) -> Result<()> {
     session.format.show(&overview, |overview| show(session, overview, &concerns));
     require_every_hub(overview.server.unreachable_hubs.clone())?;
     let is_news =
-        |concern: &&Concern| matches!(concern.trouble, Trouble::Source(_, SourceTrouble::RecentRefusals));
+        |concern: &&Concern| matches!(concern.trouble, Trouble::Source(_, SourceConcern::RecentRefusals));
     let needs: Vec<_> = concerns.iter().filter(|concern| !is_news(concern)).map(describe).collect();
     if args.check && !needs.is_empty() {
         return Err(Exit::Failed.because(format!("A person is needed. {}", needs.join(" "))));
@@ -67,27 +67,31 @@ fn describe(Concern { trouble, text, .. }: &Concern) -> String {
     match *trouble {
         Trouble::Destination(name, trouble) => {
             let (verb, command) = match trouble {
-                DestinationTrouble::Paused => ("Run", format!("destinations resume {name}")),
-                DestinationTrouble::SwitchedOff => ("Run", format!("destinations set {name} healthy")),
-                DestinationTrouble::NoAddress => {
+                DestinationConcern::Paused => ("Run", format!("destinations resume {name}")),
+                DestinationConcern::SwitchedOff => ("Run", format!("destinations set {name} healthy")),
+                DestinationConcern::NoAddress => {
                     ("Run", format!("destinations address {name} URL --retry patient"))
                 }
-                DestinationTrouble::Failed => {
+                DestinationConcern::Failed => {
                     ("Run", format!("deliveries resend --status failed --destination {name}"))
                 }
-                DestinationTrouble::Down | DestinationTrouble::Overdue => {
+                DestinationConcern::Down | DestinationConcern::Overdue => {
                     ("See", format!("deliveries list --destination {name}"))
                 }
             };
             format!("{name} {text}. {verb} `switchboard {command}`.")
         }
-        Trouble::Source(name, SourceTrouble::Silent) => {
+        Trouble::Source(name, SourceConcern::Silent) => {
             format!("{name} {text}. Check its tool against `switchboard sources show {name}`.")
         }
         Trouble::Source(name, _) => {
             format!("{name} {text}. See `switchboard refusals list --source {name}`.")
         }
-        Trouble::StorageNearlyFull => format!("{text}. Raise `storage_limit` or lower `retention`."),
+        Trouble::StorageNearlyFull(None) => format!("{text}. Raise `storage_limit` to keep them."),
+        Trouble::StorageNearlyFull(Some(name)) => format!(
+            "{text}. Get {name} working and resend what failed, run `switchboard deliveries cancel --destination {name}`, \
+             or raise `storage_limit`."
+        ),
         Trouble::FailedAtRemovedDestinations => {
             format!("{text}. See `switchboard deliveries list --status failed`.")
         }

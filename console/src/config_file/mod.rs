@@ -23,7 +23,7 @@ use variables::Variables;
 use crate::{exit::Exit, text};
 
 /// What `switchboard init` writes: a new server's set-up, with every setting explained.
-pub const STARTER: &str = include_str!("starter.toml");
+pub use switchboard_shared::config::STARTER;
 
 /// Looks up an environment variable.
 type Environment<'a> = &'a dyn Fn(&str) -> Option<String>;

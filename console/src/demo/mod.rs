@@ -73,7 +73,7 @@ pub async fn run(
     };
     if connection.is_named() {
         let client = connection.client()?;
-        let overview = client.call(&GetOverview {}).await?;
+        let overview = client.call(&GetOverview::default()).await?;
         if !args.yes {
             require_no_real_address(&overview)?;
         }

@@ -70,7 +70,7 @@ pub async fn tell(client: &Client, venue: Venue, format: Format) -> Result<()> {
 }
 
 async fn prepare(stage: &Stage<'_>) -> Result<()> {
-    let overview = stage.client.call(&GetOverview {}).await?;
+    let overview = stage.client.call(&GetOverview::default()).await?;
     for name in SIMULATED {
         let found = overview.destinations.iter().find(|destination| &*destination.name == name);
         let found = found.filter(|found| found.target.is_simulated());

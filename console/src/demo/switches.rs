@@ -35,7 +35,7 @@ impl Switches {
     }
 
     async fn set(&self, client: &Client, player: Player) -> Result<()> {
-        for (name, now) in Self::of(&client.call(&GetOverview {}).await?).0 {
+        for (name, now) in Self::of(&client.call(&GetOverview::default()).await?).0 {
             let Some(before) = self.0.get(&name) else { continue };
             if let Some((mode, now)) = before.mode.zip(now.mode)
                 && now != mode

@@ -17,7 +17,7 @@ const PAUSE_MILLIS: std::ops::Range<u64> = 1500..6500;
 
 /// Starts a sender for each source. They stop when the set is dropped.
 pub async fn start(client: &Client) -> Result<JoinSet<()>> {
-    let overview = client.call(&GetOverview {}).await?;
+    let overview = client.call(&GetOverview::default()).await?;
     let sources = overview.sources.iter().filter(|source| source.scheme.is_some());
     let senders = try_join_all(sources.map(|source| Sender::for_source(client, &source.name))).await?;
     Ok(senders.into_iter().map(|sender| keep_sending(client.clone(), sender)).collect())

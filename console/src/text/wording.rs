@@ -4,16 +4,15 @@ use std::{fmt::Display, time::Duration};
 
 use strum::VariantArray;
 use switchboard_shared::{
-    Timestamp,
+    Timestamp, closest,
     config::Policy,
     model::{
-        Delivery, DeliveryCounts, DeliveryFilter, DeliveryStatus, DestinationStatus, EventFilter, Job,
-        Outcome, Target, Task, Try, Wait,
+        Delivery, DeliveryCounts, DeliveryFilter, DeliveryStatus, DestinationStatus, EventFilter, Health,
+        Job, Outcome, SourceStatus, Task, Try, Wait,
     },
 };
 
 use super::{clean, count, date_and_time, duration, number};
-use crate::scope;
 
 const ACRONYMS: [&str; 9] = ["api", "ci", "cms", "crm", "db", "erp", "hr", "pos", "sms"];
 
@@ -30,11 +29,7 @@ pub fn title(name: &str) -> String {
 
 /// ` Did you mean x?` if one of `choices` is close to `typed`, and otherwise nothing.
 pub fn suggestion<'a>(typed: &str, choices: impl IntoIterator<Item = &'a str>) -> String {
-    let typed = typed.trim().to_lowercase();
-    let scored =
-        choices.into_iter().map(|choice| (strsim::jaro_winkler(&typed, &choice.to_lowercase()), choice));
-    let closest = scored.filter(|(score, _)| *score > 0.8).max_by(|a, b| a.0.total_cmp(&b.0));
-    closest.map(|(_, choice)| format!(" Did you mean `{choice}`?")).unwrap_or_default()
+    closest(typed, choices).map(|choice| format!(" Did you mean `{choice}`?")).unwrap_or_default()
 }
 
 /// Why a delivery waits: `retry in 5.2 s`, `behind dl_75e2a1c40000_1`.
@@ -103,14 +98,23 @@ pub fn tally(counts: DeliveryCounts) -> String {
 
 /// What a destination is doing: `paused by an operator`, `down`, `fail-twice`, `no address`.
 pub fn destination_state(destination: &DestinationStatus) -> String {
-    match (&destination.target, destination.paused) {
-        (_, Some(pause)) => format!("paused {pause}"),
-        (Target::Simulated { mode, .. }, None) => mode.to_string(),
-        (Target::Unset, None) => "no address".to_owned(),
-        _ if destination.breaker_probe_at.is_some() => "down, breaker open".to_owned(),
-        _ if destination.down_since.is_some() => "down".to_owned(),
-        _ if destination.failures_in_a_row > 0 => "failing".to_owned(),
-        _ => "healthy".to_owned(),
+    match (destination.health, destination.paused, destination.target.mode()) {
+        (_, Some(pause), _) => format!("paused {pause}"),
+        (_, _, Some(mode)) => mode.to_string(),
+        (Health::NoAddress, ..) => "no address".to_owned(),
+        (Health::Down, ..) if destination.breaker_probe_at.is_some() => "down, breaker open".to_owned(),
+        (Health::Down, ..) => "down".to_owned(),
+        (Health::Failing, ..) => "failing".to_owned(),
+        (Health::Healthy | Health::SwitchedOff | Health::Paused, ..) => "healthy".to_owned(),
+    }
+}
+
+/// A source's requests that had the id of an earlier one: `3 ignored, 1 held for other content`.
+pub fn repeats(source: &SourceStatus) -> String {
+    let ignored = format!("{} ignored", number(source.repeats));
+    match source.reused_ids {
+        0 => ignored,
+        reused => format!("{ignored}, {} held for other content", number(reused)),
     }
 }
 
@@ -119,6 +123,15 @@ pub fn protections(policy: &Policy) -> impl Iterator<Item = &'static str> {
     [(policy.breaker, "breaker"), (policy.retry_after, "Retry-After"), (policy.pause_on_gone, "pause on 410")]
         .into_iter()
         .filter_map(|(is_on, words)| is_on.then_some(words))
+}
+
+/// What a task goes through, in the singular.
+pub fn noun(task: &Task) -> &'static str {
+    match task {
+        Task::Resend { .. } | Task::Cancel { .. } => "delivery",
+        Task::Replay { .. } => "event",
+        Task::Recheck { .. } => "refusal",
+    }
 }
 
 /// What a job does: `resend failed deliveries to warehouse`.
@@ -149,7 +162,7 @@ pub fn task(task: &Task) -> String {
 
 /// How far a job has come: `120 of 5,000 seen, 118 resent`.
 pub fn progress(job: &Job) -> String {
-    let noun = scope::noun(&job.task);
+    let noun = noun(&job.task);
     let done = match job.task {
         Task::Resend { .. } => "resent",
         Task::Cancel { .. } => "cancelled",
@@ -160,7 +173,8 @@ pub fn progress(job: &Job) -> String {
         Some(expected) if expected > job.seen => format!("{} of {}", number(job.seen), count(expected, noun)),
         _ => count(job.seen, noun),
     };
-    format!("{seen} seen, {} {done}", number(job.changed))
+    let skipped = if job.skipped > 0 { format!(", {} skipped", number(job.skipped)) } else { String::new() };
+    format!("{seen} seen, {} {done}{skipped}", number(job.changed))
 }
 
 /// A filter without its status, as clauses that each start with a space.

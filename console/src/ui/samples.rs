@@ -39,7 +39,7 @@ pub async fn send(client: &Client, sending: Sending, sources: &[Name]) -> Answer
         }
     };
     let message = format!("{} sent {}{how}: {outcome}.", text::title(sender.source()), sample.event_type);
-    Ok(Done { changed: true, message })
+    Ok(Done::changed(message))
 }
 
 async fn burst(senders: Vec<Sender>) -> Answer<Done> {
@@ -51,5 +51,5 @@ async fn burst(senders: Vec<Sender>) -> Answer<Done> {
     };
     let posts = stream::iter(senders.into_iter().cycle().take(BURST)).map(post);
     posts.buffer_unordered(BURST_AT_ONCE).try_collect::<()>().await?;
-    Ok(Done { changed: true, message: format!("Sent a burst of {BURST} events, and all were stored.") })
+    Ok(Done::changed(format!("Sent a burst of {BURST} events, and all were stored.")))
 }

@@ -56,6 +56,7 @@ endpoints! {
 
     GET  "/jobs"                        ListJobs                -> Page<Job>,         Read;
     POST "/jobs"                        StartJob                -> Job,               Admin;
+    POST "/jobs/count"                  CountTask               -> Count,             Admin;
     GET  "/jobs/{id}"                   GetJob                  -> Job,               Read;
     POST "/jobs/{id}/stop"              StopJob                 -> Job,               Admin;
 
@@ -84,6 +85,22 @@ endpoints! {
 }
 
 impl Call {
+    /// Whether it can change the config or a switch, which every hub has to hear of.
+    pub fn changes_settings(&self) -> bool {
+        matches!(
+            self,
+            Self::ApplyConfig(_)
+                | Self::RotateSourceSecret(_)
+                | Self::RetireSourceSecret(_)
+                | Self::RotateDestinationSecret(_)
+                | Self::SetAddress(_)
+                | Self::SetMode(_)
+                | Self::PauseDestination(_)
+                | Self::ResumeDestination(_)
+                | Self::Import(_)
+        )
+    }
+
     /// `target` is the path with its query.
     pub fn parse(method: &Method, target: &str, body: &[u8]) -> Result<Self, ApiError> {
         (Route::find(method, target)?.decode)(target, body)

@@ -19,7 +19,14 @@ macro_rules! requests {
 
 requests! {
     /// The state of the server, its sources and its destinations.
-    pub struct GetOverview {}
+    #[derive(Default)]
+    pub struct GetOverview {
+        /// Names with commas between them. The answer then has only these sources and destinations, and no routes.
+        pub only: Option<String>,
+        /// First save the counts of a flood of refusals, so that no restart can lower them. `/metrics` does.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        pub saved: bool,
+    }
 
     /// What changed since a cursor. The server holds the request until something has.
     #[derive(Default)]
@@ -28,6 +35,9 @@ requests! {
         pub cursor: Option<String>,
         /// The longest time to hold it. 25 if left out, and at most.
         pub wait_seconds: Option<u32>,
+        /// Let the overview leave out what is as it was at the cursor. The answer's `partial` says if it does.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        pub only_changed: bool,
     }
 
     /// Lists deliveries, in the order their events were received.
@@ -83,9 +93,6 @@ requests! {
     pub struct CountEvents {
         #[serde(flatten)]
         pub filter: EventFilter,
-        /// Count only those that a `raw` replay job would send: no erased ones, and alerts only if `source` names them.
-        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-        pub replayable: bool,
         pub cursor: Option<String>,
     }
 
@@ -142,6 +149,12 @@ requests! {
     pub struct ListJobs {
         pub cursor: Option<Cursor>,
         pub limit: Option<u32>,
+    }
+
+    /// Counts the deliveries, events or refusals that a job with this task would go through.
+    pub struct CountTask {
+        pub task: Task,
+        pub cursor: Option<String>,
     }
 
     /// Starts a bulk resend, cancel, replay or re-check.

@@ -15,6 +15,9 @@ pub use source::{Field, SourceConfig};
 
 use crate::{Name, Period, Secret};
 
+/// The config that a new server starts with, and the file that `switchboard init` writes.
+pub const STARTER: &str = include_str!("starter.toml");
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {

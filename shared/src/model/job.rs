@@ -17,6 +17,11 @@ pub struct Job {
     pub seen: u64,
     /// How many of those it resent, cancelled, replayed or admitted.
     pub changed: u64,
+    /// How many it had to leave out, because they are damaged or kept crashing the server.
+    #[serde(default)]
+    pub skipped: u64,
+    /// What it skipped last and why, or why the server stopped it.
+    pub note: Option<String>,
 }
 
 impl Listed for Job {

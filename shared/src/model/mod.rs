@@ -1,15 +1,19 @@
 //! What a server holds, as its API shows it.
 
+mod concern;
 mod delivery;
 mod event;
 mod job;
+mod matcher;
 mod overview;
 mod plan;
 mod refusal;
 
+pub use concern::*;
 pub use delivery::*;
 pub use event::*;
 pub use job::*;
+pub use matcher::*;
 pub use overview::*;
 pub use plan::*;
 pub use refusal::*;
@@ -79,4 +83,27 @@ pub struct Done {
     pub changed: bool,
     /// A sentence for the operator.
     pub message: String,
+    /// Hubs that could not be reached, and have yet to follow this change. They do when they are back.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lagging_hubs: Vec<HubNumber>,
+}
+
+impl Done {
+    pub fn changed(message: String) -> Self {
+        Self { changed: true, message, lagging_hubs: Vec::new() }
+    }
+}
+
+/// The sentence that tells an operator of lagging hubs, if there are any.
+pub fn lagging_notice(hubs: &[HubNumber]) -> Option<String> {
+    let numbers = hubs.iter().map(HubNumber::to_string).collect::<Vec<_>>().join(", ");
+    match hubs.len() {
+        0 => None,
+        1 => Some(format!(
+            "Hub {numbers} could not be reached, and has yet to hear of this. It will when it is back."
+        )),
+        _ => Some(format!(
+            "Hubs {numbers} could not be reached, and have yet to hear of this. They will when they are back."
+        )),
+    }
 }

@@ -1,9 +1,11 @@
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Delivery, DeliveryCounts, Event, Job};
+use super::{
+    Backlog, Delivery, DeliveryCounts, DestinationConcern, Event, Health, Job, ServerConcern, SourceConcern,
+};
 use crate::{
     EventId, HubNumber, Name, Period, Timestamp,
     config::{Policy, RouteConfig},
@@ -26,6 +28,19 @@ pub struct Overview {
     pub jobs: Vec<Job>,
 }
 
+impl Overview {
+    /// This overview, brought up to date by a partial one.
+    pub fn updated_by(&self, mut partial: Self) -> Self {
+        fn update<T: Clone>(all: &[T], changed: &mut Vec<T>, name: fn(&T) -> &Name) {
+            let mut by_name: BTreeMap<_, _> = changed.drain(..).map(|it| (name(&it).clone(), it)).collect();
+            changed.extend(all.iter().map(|old| by_name.remove(name(old)).unwrap_or_else(|| old.clone())));
+        }
+        update(&self.sources, &mut partial.sources, |it| &it.name);
+        update(&self.destinations, &mut partial.destinations, |it| &it.name);
+        Self { routes: self.routes.clone(), ..partial }
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ServerStatus {
     pub version: String,
@@ -42,6 +57,12 @@ pub struct ServerStatus {
     pub storage_limit_bytes: Option<u64>,
     /// Whether finished bodies are being erased to make room.
     pub storage_nearly_full: bool,
+    /// While storage is nearly full: the destination with the most deliveries that cannot be erased.
+    pub largest_backlog: Option<Backlog>,
+    #[serde(default)]
+    pub failed_at_removed_destinations: u64,
+    /// What needs a person, beside the sources and destinations.
+    pub concern: Option<ServerConcern>,
     /// Present on the edge host.
     pub usage: Option<Usage>,
 }
@@ -80,6 +101,9 @@ pub struct SourceStatus {
     pub stored: u64,
     /// How many requests repeated a stored event, and so changed nothing.
     pub repeats: u64,
+    /// How many events came with the id of an earlier one but other content, and were held.
+    #[serde(default)]
+    pub reused_ids: u64,
     pub refused: u64,
     /// Kept refusals that a re-check could admit.
     pub recheckable: u64,
@@ -91,6 +115,8 @@ pub struct SourceStatus {
     pub expect_every: Option<Period>,
     /// Whether it has been quiet for longer than `expect_every`.
     pub silent: bool,
+    /// What a person should know.
+    pub concern: Option<SourceConcern>,
     /// Events received.
     pub activity: Series,
 }
@@ -100,6 +126,13 @@ pub struct DestinationStatus {
     pub name: Name,
     pub target: Target,
     pub policy: Policy,
+    #[serde(default)]
+    pub health: Health,
+    /// What needs a person.
+    pub concern: Option<DestinationConcern>,
+    /// Whether events are not arriving, and will not without a person.
+    #[serde(default)]
+    pub urgent: bool,
     pub paused: Option<Pause>,
     /// Of different deliveries. At `failure_threshold`, or after two minutes of nothing but failures, the
     /// destination is down.
@@ -248,6 +281,9 @@ pub struct Changes {
     /// much changed. Load the lists again.
     pub gap: bool,
     pub overview: Overview,
+    /// Whether `overview` has only the sources and destinations that changed, and no routes. See `only_changed`.
+    #[serde(default)]
+    pub partial: bool,
     /// Events that are new or changed, oldest first.
     pub events: Vec<Event>,
     /// Deliveries that are new or changed, as they are now, oldest first.

@@ -3,7 +3,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Job;
 use crate::{
-    Name, Secret, Timestamp,
+    HubNumber, Name, Secret, Timestamp,
     config::{Config, Problem},
 };
 
@@ -68,6 +68,9 @@ pub struct Applied {
     pub changes: Vec<ConfigChange>,
     /// The jobs that cancel discarded deliveries.
     pub jobs: Vec<Job>,
+    /// Hubs that could not be reached, and have yet to follow this change. They do when they are back.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lagging_hubs: Vec<HubNumber>,
 }
 
 /// Secrets that the admin asked to see.
@@ -80,4 +83,7 @@ pub struct Revealed {
     pub previous_until: Option<Timestamp>,
     /// A destination's whole address.
     pub url: Option<Secret>,
+    /// Hubs that could not be reached, and have yet to follow this change. They do when they are back.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lagging_hubs: Vec<HubNumber>,
 }

@@ -3,6 +3,7 @@
 
 mod form;
 pub mod json;
+mod needle;
 
 use std::io::{self, Read, Write};
 
@@ -10,6 +11,7 @@ use bytes::Bytes;
 use encoding_rs::{CoderResult, Encoding, UTF_8};
 use flate2::read::{MultiGzDecoder, ZlibDecoder};
 pub use form::fields_as_json;
+pub use needle::Needle;
 
 use crate::{Headers, limits};
 

@@ -95,7 +95,11 @@ async fn events_and_deliveries_are_found_by_filter(host: Host) {
 async fn a_poll_is_held_until_something_changes(host: Host) {
     let mut server = Server::start(host).await;
     let code = server.sender("code").await;
-    let poll = |cursor: &str, wait| PollChanges { cursor: Some(cursor.to_owned()), wait_seconds: Some(wait) };
+    let poll = |cursor: &str, wait| PollChanges {
+        cursor: Some(cursor.to_owned()),
+        wait_seconds: Some(wait),
+        only_changed: false,
+    };
     let first = server.call(PollChanges::default()).await;
     assert!(first.gap);
 

@@ -70,8 +70,12 @@ async fn no_poll_or_list_reads_the_table(host: Host) {
         };
         let by_id = EventFilter { sender_id: Some("few-0".into()), ..Default::default() };
         rounds.push([
-            ("overview", rows_read_by(&server, GetOverview {}).await),
-            ("poll", rows_read_by(&server, PollChanges { cursor, wait_seconds: Some(0) }).await),
+            ("overview", rows_read_by(&server, GetOverview::default()).await),
+            (
+                "poll",
+                rows_read_by(&server, PollChanges { cursor, wait_seconds: Some(0), only_changed: false })
+                    .await,
+            ),
             ("event", rows_read_by(&server, GetEvent { id: event }).await),
             ("events", rows_read_by(&server, ListEvents { limit, ..Default::default() }).await),
             ("by id", rows_read_by(&server, ListEvents { filter: by_id, limit, ..Default::default() }).await),

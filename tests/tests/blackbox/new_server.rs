@@ -75,7 +75,8 @@ async fn it_shares_no_secret_or_key_with_another(host: Host) {
 async fn it_has_no_default_token(host: Host) {
     let mut server = Server::start(Settings { tokens: false, ..host.into() }).await;
     for guess in ["", "null", "undefined", "admin", TOKEN] {
-        let Err(ClientError::Refused(error)) = server.client_with(guess).call(&GetOverview {}).await else {
+        let Err(ClientError::Refused(error)) = server.client_with(guess).call(&GetOverview::default()).await
+        else {
             panic!("the token {guess:?} was not refused");
         };
         match host {
@@ -89,7 +90,7 @@ async fn it_has_no_default_token(host: Host) {
 
     let token = std::fs::read_to_string(server.data().join("token")).unwrap();
     server.restart().await;
-    server.client_with(token.trim()).call(&GetOverview {}).await.unwrap();
+    server.client_with(token.trim()).call(&GetOverview::default()).await.unwrap();
     assert!(!server.log().contains(token.trim()));
     let is_private = |path: &std::path::Path| path.metadata().unwrap().permissions().mode() & 0o077 == 0;
     assert!(is_private(&server.data()));

@@ -130,12 +130,20 @@ fn a_held_poll_that_one_hub_answers_leaves_no_call_open() {
     run(async {
         let server = Server::with(Host::FOUR_HUBS, &Setup::default()).await;
         let (code, platform) = (server.sender("code").await, server.platform());
-        let cursor = Some(server.call(PollChanges { cursor: None, wait_seconds: Some(0) }).await.cursor);
+        let cursor = Some(
+            server
+                .call(PollChanges { cursor: None, wait_seconds: Some(0), only_changed: false })
+                .await
+                .cursor,
+        );
         let cause_a_change = async {
             until("the poll is held", async || platform.seen().await.open_polls >= 4).await;
             code.event("push", "push").accept().await;
         };
-        tokio::join!(server.call(PollChanges { cursor, wait_seconds: None }), cause_a_change);
+        tokio::join!(
+            server.call(PollChanges { cursor, wait_seconds: None, only_changed: false }),
+            cause_a_change
+        );
         assert_eq!(platform.seen().await.open_polls, 0);
     });
 }
@@ -146,7 +154,7 @@ fn the_console_names_itself() {
     run(async {
         let receiver = Receiver::start().await;
         let client = Client::new(&receiver.url.parse().unwrap(), TOKEN.into()).unwrap();
-        client.bytes(&GetOverview {}).await.unwrap();
+        client.bytes(&GetOverview::default()).await.unwrap();
         assert!(receiver.received()[0].header("user-agent").starts_with("switchboard-console/"));
     });
 }

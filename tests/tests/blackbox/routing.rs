@@ -178,7 +178,18 @@ async fn a_replay_to_one_destination_keeps_to_its_routes_unless_it_is_raw(host: 
     server
         .refuses(StartJob { task: replay_all(None, true), expected: None, id: None }, ErrorCode::BadRequest)
         .await;
-    assert_eq!(server.client.count_replayable(&EventFilter::default()).await.unwrap(), 3);
+    assert_eq!(
+        server
+            .client
+            .count_task(&Task::Replay {
+                filter: EventFilter::default(),
+                to: Some(name("partner")),
+                raw: true
+            })
+            .await
+            .unwrap(),
+        3
+    );
     assert_eq!(server.run_job(replay_all(to(), true)).await.changed, 3);
     let requests = partner.wait_for(6).await;
     assert!(webhooks.iter().all(|webhook| requests.iter().any(|request| request.body == webhook.body)));

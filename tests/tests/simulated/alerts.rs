@@ -1,6 +1,7 @@
 //! Alerts are summarised, and cannot loop.
 
 use switchboard_engine::Upload;
+use switchboard_shared::api;
 
 use crate::host::*;
 
@@ -13,7 +14,7 @@ const ALERTED: &str = r#"
 
 /// The type and count of each alert that reached the chat.
 fn alerts(sim: &Sim) -> Vec<(String, u64)> {
-    let first_tries = sim.seen.iter().filter(|seen| seen.destination == "chat" && seen.ticket.number == 1);
+    let first_tries = sim.seen.iter().filter(|seen| seen.destination == "chat" && seen.try_id.number == 1);
     let bodies = first_tries.map(|seen| serde_json::from_slice::<serde_json::Value>(&seen.body).unwrap());
     bodies.map(|body| (body["type"].as_str().unwrap().to_owned(), body["count"].as_u64().unwrap())).collect()
 }
@@ -77,11 +78,75 @@ fn a_day_of_forgeries_stays_within_its_bounds() {
     for _ in 0..24 * 60 {
         let mut forged = sim.signed("x", "{}");
         forged.upload = Upload::Body("forged".into());
-        let group = (0..5).map(|_| sim.hub.rules().inspect(forged.clone())).collect();
-        assert!(sim.turn(group, true).iter().all(|answer| answer.status == 401));
+        let group = (0..5).map(|_| sim.hub().settings().inspect(forged.clone())).collect();
+        assert!(sim.commit(group, true).iter().all(|answer| answer.status == 401));
         sim.run_for(MINUTE);
     }
-    assert_eq!(sim.disk.number("SELECT count(*) FROM refusals"), 1000);
+    assert_eq!(sim.disk().number("SELECT count(*) FROM refusals"), 1000);
     let listed: u64 = counts_of(&sim, "source.refused").iter().sum();
     assert!(alerts(&sim).len() < 15 && listed <= 300 + 720, "{:?}", alerts(&sim));
+}
+
+fn go_down(sim: &mut Sim, answer: u16) {
+    sim.answer(move |seen| status(if seen.destination == "out" { answer } else { 200 }));
+    (0..24).for_each(|_| _ = sim.post("{}"));
+    sim.run_for(5 * MINUTE);
+}
+
+fn texts_of_outages(sim: &Sim) -> Vec<String> {
+    let bodies = sim
+        .seen
+        .iter()
+        .filter(|seen| seen.destination == "chat")
+        .map(|seen| serde_json::from_slice(&seen.body).unwrap());
+    let outages = bodies.filter(|body: &serde_json::Value| body["type"] == "destination.down");
+    outages.map(|body| body["text"].as_str().unwrap().to_owned()).collect()
+}
+
+#[test]
+fn a_destination_that_is_added_again_raises_its_alert_again() {
+    for hubs in [1, 4] {
+        let mut sim = Sim::seeded(0, hubs, ALERTED);
+        go_down(&mut sim, 500);
+        let without =
+            ALERTED.replace(r#"{ source = "*", to = ["out"] },"#, "").replace("destinations.out", "#");
+        sim.apply_with(&without, true).unwrap();
+        sim.apply(ALERTED).unwrap();
+        go_down(&mut sim, 500);
+        assert_eq!(texts_of_outages(&sim), ["out is down. Its latest answer: 500"; 2]);
+    }
+}
+
+#[test]
+fn each_pause_for_a_410_is_announced_even_in_an_outage() {
+    for hubs in [1, 4] {
+        let mut sim = Sim::seeded(0, hubs, &format!("{ALERTED}destinations.out.retry = 'patient'"));
+        go_down(&mut sim, 500);
+        go_down(&mut sim, 410);
+        sim.call(&api::ResumeDestination { name: name("out") });
+        sim.run_for(5 * MINUTE);
+        let gone = "out answered 410 Gone, and is paused.";
+        assert_eq!(texts_of_outages(&sim), ["out is down. Its latest answer: 500", gone, gone]);
+    }
+}
+
+#[test]
+fn storage_that_a_dead_destination_fills_names_its_backlog() {
+    let mut sim = Sim::new(&format!("storage_limit = '1MB'\n{ALERTED}"));
+    sim.call(&api::PauseDestination { name: name("out") });
+    for _ in 0..100 {
+        let noise = hex::encode(rand::RngExt::random::<[u8; 6000]>(&mut sim.random));
+        sim.post(&noise);
+    }
+    sim.run_for(MINUTE);
+    let alert = sim
+        .seen
+        .iter()
+        .map(|seen| String::from_utf8_lossy(&seen.body))
+        .find(|body| body.contains("nearly_full"));
+    assert!(alert.unwrap().contains("never erased, and out has the most"));
+    assert_eq!(
+        sim.overview().server.largest_backlog.map(|it| (it.destination, it.deliveries)),
+        Some((name("out"), 100))
+    );
 }

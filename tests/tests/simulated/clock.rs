@@ -2,25 +2,22 @@
 
 use std::time::Duration;
 
-use switchboard_engine::{Upload, outbound::Ending};
+use switchboard_engine::{Upload, transport::TryResult};
 use switchboard_shared::{EventId, Timestamp, api};
 
 use crate::host::*;
 
 const HOUR: Duration = Duration::from_secs(3600);
 
-/// Sets the clock, and gives the hub the turn that its running timer would.
+/// Sets the clock, and gives the hub the batch that its running timer would.
 fn set_clock(sim: &mut Sim, to: Timestamp, restarts: bool) {
-    // The network's own time does not jump.
-    for (at, _) in &mut sim.reports {
-        *at = to + at.since(sim.now);
-    }
-    sim.now = to;
+    let from = sim.now;
+    sim.jump(|time| to + time.since(from));
     if restarts {
         sim.restart();
     }
-    sim.turn(Vec::new(), true);
-    sim.do_chores();
+    sim.commit(Vec::new(), true);
+    sim.maintain(switchboard_shared::HubNumber::LEADER);
 }
 
 fn set_back_an_hour(sim: &mut Sim, restarts: bool) {
@@ -34,7 +31,7 @@ fn is_stored(sim: &mut Sim, id: EventId) -> bool {
 fn forge(sim: &mut Sim) {
     let mut webhook = sim.signed("forged", "{}");
     webhook.upload = Upload::Body("another body".into());
-    assert_eq!(sim.turn(vec![sim.hub.rules().inspect(webhook)], true)[0].status, 401);
+    assert_eq!(sim.commit(vec![sim.hub().settings().inspect(webhook)], true)[0].status, 401);
 }
 
 fn refusals(sim: &mut Sim) -> usize {
@@ -64,7 +61,7 @@ fn a_jump_ahead_erases_nothing() {
             assert_eq!(refusals(&mut sim), 1);
             assert_eq!(sim.call(&api::ListActions::default()).items.len(), 3);
             let repeat = sim.arrival("e1", "{}");
-            assert_eq!((stored_as(&sim.turn(vec![repeat], true)[0]), sim.seen.len()), (Some(id), 1));
+            assert_eq!((stored_as(&sim.commit(vec![repeat], true)[0]), sim.seen.len()), (Some(id), 1));
         }
     }
 }
@@ -93,12 +90,12 @@ fn a_server_that_was_off_expires_its_events_within_six_hours() {
         sim.run_for(MINUTE);
         let (back_on, mut wakes) = (sim.now + 400 * DAY, 0);
         set_clock(&mut sim, back_on, true);
-        while let Some(at) = sim.hub.next_wake().filter(|_| wakes < 20) {
+        while let Some(at) = sim.hub().next_wake().filter(|_| wakes < 20) {
             let at = at.max(sim.now);
             set_clock(&mut sim, at, is_evicted);
             wakes += 1;
         }
-        assert_eq!((is_stored(&mut sim, id), refusals(&mut sim), sim.hub.next_wake()), (false, 0, None));
+        assert_eq!((is_stored(&mut sim, id), refusals(&mut sim), sim.hub().next_wake()), (false, 0, None));
         assert!(sim.now <= back_on + 6 * HOUR && wakes <= 6, "{wakes} wakes, until {}", sim.now);
     }
 }
@@ -131,9 +128,9 @@ fn untried_deliveries_go_at_once_after_the_clock_is_set_back() {
         let mut sim = Sim::new(ONE_ROUTE);
         sim.run_for(DAY);
         let (stored, under_way) = (sim.arrival("stored", "{}"), sim.arrival("under way", "{}"));
-        sim.turn(vec![stored], false);
+        sim.commit(vec![stored], false);
         set_back_an_hour(&mut sim, restarts);
-        sim.turn(vec![under_way], false);
+        sim.commit(vec![under_way], false);
         sim.run_for(SECOND);
         assert_eq!(sim.overview().deliveries.delivered, 2);
     }
@@ -143,7 +140,7 @@ fn untried_deliveries_go_at_once_after_the_clock_is_set_back() {
 fn a_retry_and_an_interrupted_try_keep_their_pauses_after_the_clock_is_set_back() {
     for restarts in [false, true] {
         let mut sim = Sim::new(&format!("{ONE_ROUTE}retry = ['10m']"));
-        sim.answer(|seen| if seen.body == "lost" { (SECOND, Ending::Lost) } else { status(500) });
+        sim.answer(|seen| if seen.body == "lost" { (SECOND, TryResult::Lost) } else { status(500) });
         let [failed, lost] = ["{}", "lost"].map(|body| sim.post(body));
         sim.run_for(2 * SECOND);
         sim.answer(|_| status(200));

@@ -11,6 +11,7 @@ use switchboard_engine::{
     sql::{Row, Sql, Value},
 };
 use switchboard_local::Sqlite;
+use switchboard_shared::EventId;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Fault {
@@ -34,7 +35,12 @@ pub struct Disk {
     /// Any statement with this text as a parameter fails.
     pub poison: RefCell<Option<String>>,
     pub statements: RefCell<BTreeSet<&'static str>>,
+    /// Reading this event's body ends the process.
+    pub crashing_body: Cell<Option<EventId>>,
     pub statements_run: Cell<u64>,
+    pub rows_read: Cell<u64>,
+    /// Of the texts and blobs in statements that write.
+    pub bytes_written: Cell<u64>,
 }
 
 fn injected<T>() -> Result<T, Error> {
@@ -49,7 +55,10 @@ impl Disk {
             fault: Cell::default(),
             poison: RefCell::default(),
             statements: RefCell::default(),
+            crashing_body: Cell::default(),
             statements_run: Cell::default(),
+            rows_read: Cell::default(),
+            bytes_written: Cell::default(),
         }
     }
 
@@ -63,6 +72,12 @@ impl Disk {
             .is_some_and(|poison| parameters.contains(&Value::Text(poison.into())))
         {
             return injected();
+        }
+        if let Some(event) = self.crashing_body.get()
+            && statement.starts_with("SELECT headers, body FROM events")
+            && parameters == [Value::Integer(event.0.number())]
+        {
+            self.fault.set(Some(Fault::Dead));
         }
         match self.fault.get() {
             Some(Fault::Dead) => return injected(),
@@ -114,6 +129,12 @@ impl Disk {
 impl Sql for Disk {
     fn execute(&self, statement: &'static str, parameters: &[Value]) -> Result<bool, Error> {
         self.admit(statement, parameters)?;
+        let size = |value: &Value| match value {
+            Value::Text(text) => text.len(),
+            Value::Blob(bytes) => bytes.len(),
+            Value::Null | Value::Integer(_) => 0,
+        };
+        self.bytes_written.update(|bytes| bytes + parameters.iter().map(size).sum::<usize>() as u64);
         self.sqlite.execute(statement, parameters)
     }
 
@@ -124,7 +145,10 @@ impl Sql for Disk {
         each: &mut dyn FnMut(&dyn Row) -> Result<(), Error>,
     ) -> Result<(), Error> {
         self.admit(statement, parameters)?;
-        self.sqlite.query(statement, parameters, each)
+        self.sqlite.query(statement, parameters, &mut |row| {
+            self.rows_read.update(|rows| rows + 1);
+            each(row)
+        })
     }
 
     fn transaction(&self, work: &mut dyn FnMut() -> Result<(), Error>) -> Result<(), Error> {

@@ -98,8 +98,8 @@ fn signed(sim: &mut Sim, body: Vec<u8>) -> Webhook {
 }
 
 fn status_of(sim: &mut Sim, webhook: Webhook) -> u16 {
-    let arrival = sim.hub.rules().inspect(webhook);
-    sim.turn(vec![arrival], true)[0].status.as_u16()
+    let arrival = sim.hub().settings().inspect(webhook);
+    sim.commit(vec![arrival], true)[0].status.as_u16()
 }
 
 /// A server with some of everything in it.
@@ -122,8 +122,8 @@ fn any_signed_body_is_stored_whole_unless_it_has_no_id() {
         let webhook = signed(&mut sim, body.clone());
         let id_is_in_body = matches!(&*webhook.source, "stripe" | "hmac");
         let id_bytes = webhook.headers.get("x-github-delivery").map_or(0, str::len);
-        let arrival = sim.hub.rules().inspect(webhook);
-        let answer = sim.turn(vec![arrival], true).remove(0);
+        let arrival = sim.hub().settings().inspect(webhook);
+        let answer = sim.commit(vec![arrival], true).remove(0);
         let Some(id) = stored_as(&answer) else {
             assert_eq!(answer.status, 400, "{answer:?}");
             assert!(id_is_in_body || !(1..=SENDER_ID_BYTES).contains(&id_bytes), "{answer:?}");
@@ -189,7 +189,7 @@ fn no_call_to_the_api_breaks_the_server() {
             body => (Method::POST, target.clone(), mutate(body.as_bytes(), &mut sim.random)),
         };
         let Ok(call) = Call::parse(&method, &format!("{}{target}", api::PREFIX), &body) else { continue };
-        let response = sim.hub.admin(sim.now, call, Bytes::new());
+        let response = sim.nodes[0].hub.admin(sim.now, call, Bytes::new());
         assert!(
             !response.status.is_server_error(),
             "{target} {}: {response:?}",
@@ -214,7 +214,7 @@ fn no_damaged_export_breaks_an_import() {
             sim.call(&api::ResumeDestination { name: name("out") });
             sim.run_for(MINUTE);
             assert_eq!(sim.deliveries(None).len() as u64, sim.overview().deliveries.total());
-            sim = Sim::seeded(sim.random.random(), EVERY_SCHEME);
+            sim = Sim::seeded(sim.random.random(), 1, EVERY_SCHEME);
         }
     }
     assert!(accepted > 0);

@@ -1,7 +1,7 @@
 //! What an import does to a server that is in use.
 
 use bytes::Bytes;
-use switchboard_engine::outbound::Ending;
+use switchboard_engine::transport::TryResult;
 use switchboard_shared::{api, archive::Record, config::ByteSize, model::DeliveryStatus};
 
 use crate::host::*;
@@ -30,7 +30,7 @@ fn import(into: &mut Sim, from: &mut Sim) {
 
 #[test]
 fn the_second_import_of_a_move_undoes_nothing() {
-    let (mut old, mut new) = (Sim::new(ONE_ROUTE), Sim::seeded(1, ""));
+    let (mut old, mut new) = (Sim::new(ONE_ROUTE), Sim::seeded(1, 1, ""));
     import(&mut new, &mut old);
     let secret = new.call(&api::RotateSourceSecret { name: name("in"), secret: None }).secret;
     new.call(&api::SetAddress::new(name("out"), "https://moved.example/".into()));
@@ -54,7 +54,7 @@ fn a_server_keeps_its_limits_and_its_own_sources_routes() {
     ));
     for source in [r#""in""#, r#""*""#] {
         let mut sim =
-            Sim::seeded(1, &format!("storage_limit = '10GB'\n{}", ONE_ROUTE.replace(r#""in""#, source)));
+            Sim::seeded(1, 1, &format!("storage_limit = '10GB'\n{}", ONE_ROUTE.replace(r#""in""#, source)));
         import(&mut sim, &mut other);
         let config = sim.call(&api::GetConfig {}).config;
         assert_eq!((config.storage_limit, config.retention), (Some(ByteSize::gb(10)), None));
@@ -65,7 +65,7 @@ fn a_server_keeps_its_limits_and_its_own_sources_routes() {
 
 #[test]
 fn a_cancel_comes_along_but_undoes_no_resend() {
-    let (mut old, mut new) = (Sim::new(ONE_ROUTE), Sim::seeded(1, ""));
+    let (mut old, mut new) = (Sim::new(ONE_ROUTE), Sim::seeded(1, 1, ""));
     old.call(&api::PauseDestination { name: name("out") });
     let [resent, cancelled_later] = ["{}"; 2].map(|body| old.post(body));
     old.call(&api::CancelDelivery { id: resent });
@@ -80,7 +80,7 @@ fn a_cancel_comes_along_but_undoes_no_resend() {
 #[test]
 fn an_erased_copy_does_not_take_a_templates_output_away() {
     let config = ONE_ROUTE.replace(r#"to = ["out"]"#, r#"to = ["out"], template = "[{{ body.shown }}]""#);
-    let (mut old, mut new) = (Sim::new(&config), Sim::seeded(1, ""));
+    let (mut old, mut new) = (Sim::new(&config), Sim::seeded(1, 1, ""));
     old.call(&api::PauseDestination { name: name("out") });
     let id = old.post(r#"{"shown":1,"card":"4242"}"#);
     import(&mut new, &mut old);
@@ -98,10 +98,10 @@ fn an_old_event_with_500_long_histories_survives_an_import_that_is_interrupted()
     for name in &names {
         config += &format!("destinations.{name}.url = 'https://{name}.example/'\n");
     }
-    let (mut old, mut new) = (Sim::new(&config), Sim::seeded(1, ""));
+    let (mut old, mut new) = (Sim::new(&config), Sim::seeded(1, 1, ""));
     old.answer(|seen| {
-        let status = if seen.ticket.number == 4 && seen.destination != "d499" { 200 } else { 500 };
-        (SECOND, Ending::Answered { status, retry_after: None, body: vec![1; 1024] })
+        let status = if seen.try_id.number == 4 && seen.destination != "d499" { 200 } else { 500 };
+        (SECOND, TryResult::Answered { status, retry_after: None, body: vec![1; 1024] })
     });
     let id = old.post("{}").event;
     old.run_for(100 * DAY);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use switchboard_engine::outbound::Ending;
+use switchboard_engine::transport::TryResult;
 use switchboard_shared::{
     DeliveryId, api,
     model::{DeliveryFilter, DeliveryStatus, JobState, Pause, Task, Wait},
@@ -70,7 +70,7 @@ fn each_protection_goes_with_any_schedule() {
         let mut sim = Sim::new(&format!("{ONE_ROUTE}{settings}"));
         sim.answer(move |_| {
             let retry_after = (status == 429).then(|| "3600.0".to_owned());
-            (SECOND, Ending::Answered { status, retry_after, body: Vec::new() })
+            (SECOND, TryResult::Answered { status, retry_after, body: Vec::new() })
         });
         (0..6).for_each(|_| _ = sim.post("{}"));
         sim.run_for(10 * MINUTE);
@@ -197,10 +197,10 @@ fn a_job_goes_on_when_the_clock_goes_back() {
     sim.call(&api::PauseDestination { name: name("out") });
     (0..30).for_each(|_| _ = sim.post("{}"));
     sim.call(&api::StartJob { task: Task::Cancel { filter: Default::default() }, expected: None, id: None });
-    sim.do_chores();
+    sim.maintain(switchboard_shared::HubNumber::LEADER);
     sim.now = sim.now - DAY;
     // The timer that was running fires all the same.
-    sim.turn(Vec::new(), true);
+    sim.commit(Vec::new(), true);
     sim.run_for(SECOND);
     assert_eq!(sim.overview().deliveries.cancelled, 30);
 }

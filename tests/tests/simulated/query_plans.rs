@@ -14,15 +14,24 @@ use switchboard_shared::{
 use crate::{chaos::Run, host::*};
 
 /// Tables that are small by construction, and the one sort of the whole queue, made only while it is short.
-const MAY_BE_SCANNED: [&str; 5] =
-    ["SCAN sqlite_master", "SCAN jobs", "SCAN CONSTANT ROW", "SCAN (subquery", "SCAN d USING INDEX queue"];
+const MAY_BE_SCANNED: [&str; 6] = [
+    "SCAN sqlite_master",
+    "SCAN jobs",
+    "SCAN journal",
+    "SCAN CONSTANT ROW",
+    "SCAN (subquery",
+    "SCAN d USING INDEX queue",
+];
 
 /// What the simulation does not get to.
 fn tour(sim: &mut Sim) {
     let large = sim.post(&"x".repeat(300_000)).event;
     let mut forged = sim.signed("forged", "{}");
     forged.upload = Upload::Body(vec![0; 20 << 20].into());
-    sim.turn(vec![sim.hub.rules().inspect(forged.clone()), sim.hub.rules().inspect(forged)], true);
+    sim.commit(
+        vec![sim.hub().settings().inspect(forged.clone()), sim.hub().settings().inspect(forged)],
+        true,
+    );
     sim.call(&api::StartJob { task: Task::Recheck { source: Some(name("in")) }, expected: None, id: None });
     sim.run_for(DAY);
     sim.call(&api::EraseEvent { id: large });
@@ -45,15 +54,18 @@ fn tour(sim: &mut Sim) {
 fn every_statement_finds_its_rows_through_an_index() {
     let mut statements = BTreeSet::new();
     for seed in 0..8 {
-        let mut sim = Run::from_seed(seed).sim;
+        let mut sim = Run::from_seed(seed, 1).sim;
         if seed == 0 {
             tour(&mut sim);
         }
-        statements.extend(sim.disk.statements.take());
+        statements.extend(sim.disk().statements.take());
     }
     assert!(statements.len() > 65, "only {} statements ran", statements.len());
-    let disk = Sim::new(ONE_ROUTE).disk;
-    for statement in statements.into_iter().filter(|statement| !statement.starts_with("CREATE")) {
+    let disk = Sim::new(ONE_ROUTE).disk();
+    for statement in statements
+        .into_iter()
+        .filter(|statement| !statement.starts_with("CREATE") && !statement.starts_with("ALTER"))
+    {
         assert!(
             statement.matches('?').count() <= 100
                 && !statement.contains("LIKE")

@@ -1,7 +1,7 @@
 //! What goes, when, and what never does.
 
 use rand::RngExt;
-use switchboard_engine::{Upload, outbound::Ending};
+use switchboard_engine::{Upload, transport::TryResult};
 use switchboard_shared::{api, model::DeliveryStatus};
 
 use crate::host::*;
@@ -25,7 +25,10 @@ fn finished_events_go_after_90_days_and_failed_ones_only_once_they_finish() {
     sim.call(&api::CancelDelivery { id: failed });
     sim.run_for(DAY);
     let rows = "SELECT (SELECT count(*) FROM events) + (SELECT count(*) FROM deliveries) + (SELECT count(*) FROM earlier_tries)";
-    assert_eq!((sim.disk.number(rows), sim.overview().deliveries.total(), sim.hub.next_wake()), (0, 0, None));
+    assert_eq!(
+        (sim.disk().number(rows), sim.overview().deliveries.total(), sim.hub().next_wake()),
+        (0, 0, None)
+    );
 }
 
 #[test]
@@ -36,7 +39,7 @@ fn a_senders_id_stays_35_days_whatever_the_setting() {
         sim.run_for(days * DAY);
         assert_eq!(sim.call(&api::ListEvents::default()).items, []);
         let repeat = sim.arrival("e1", "{}");
-        assert_eq!(sim.turn(vec![repeat], true)[0].status, 200);
+        assert_eq!(sim.commit(vec![repeat], true)[0].status, 200);
         assert_eq!(sim.seen.len(), deliveries);
     }
 }
@@ -81,7 +84,7 @@ fn near_the_limit_the_oldest_finished_bodies_go_and_unfinished_ones_stay() {
 fn forge(sim: &mut Sim, sender_id: &str, body: String) {
     let mut webhook = sim.signed(sender_id, "another body");
     webhook.upload = Upload::Body(body.into());
-    assert_eq!(sim.turn(vec![sim.hub.rules().inspect(webhook)], true)[0].status, 401);
+    assert_eq!(sim.commit(vec![sim.hub().settings().inspect(webhook)], true)[0].status, 401);
 }
 
 fn refusals(sim: &mut Sim) -> Vec<u64> {
@@ -123,10 +126,10 @@ fn a_draining_backlog_is_not_walked_again_for_each_delivery() {
     (0..1000).for_each(|_| _ = sim.post("{}"));
     sim.run_for(DAY);
     sim.call(&api::ResumeDestination { name: name("out") });
-    let before = sim.disk.statements_run.get();
+    let before = sim.disk().statements_run.get();
     sim.run_for(10 * MINUTE);
     assert_eq!((sim.seen.len(), sim.overview().deliveries.total()), (1000, 0));
-    let statements = sim.disk.statements_run.get() - before;
+    let statements = sim.disk().statements_run.get() - before;
     assert!(statements < 40_000, "{statements}");
 }
 
@@ -151,13 +154,16 @@ fn a_repeated_answer_is_stored_once() {
     let mut sim = Sim::new(ONE_ROUTE);
     let page = |number| if number == 3 { "busy".to_owned() } else { "down ".repeat(200) };
     sim.answer(move |seen| {
-        (SECOND, Ending::Answered { status: 503, retry_after: None, body: page(seen.ticket.number).into() })
+        (
+            SECOND,
+            TryResult::Answered { status: 503, retry_after: None, body: page(seen.try_id.number).into() },
+        )
     });
     let id = sim.post("{}");
     sim.run_for(DAY);
     let answers: Vec<_> = sim.detail(id).tries.into_iter().map(|it| it.answer).collect();
     assert_eq!(answers, Vec::from_iter((1..=6).map(page)));
-    assert!(sim.disk.number("SELECT sum(length(try)) FROM earlier_tries") < 2000);
+    assert!(sim.disk().number("SELECT sum(length(try)) FROM earlier_tries") < 2000);
 }
 
 #[test]

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use switchboard_engine::{outbound::Ending, sql::Sql};
+use switchboard_engine::{sql::Sql, transport::TryResult};
 use switchboard_shared::{
     api,
-    model::{DeliveryStatus, Outcome, Try, Wait},
+    model::{DeliveryStatus, Outcome, Task, Try, Wait},
 };
 
 use crate::host::*;
@@ -82,7 +82,7 @@ fn only_patient_honours_retry_after_and_only_within_bounds() {
         sim.answer(move |_| {
             (
                 Duration::ZERO,
-                Ending::Answered { status: 429, retry_after: Some(header.into()), body: Vec::new() },
+                TryResult::Answered { status: 429, retry_after: Some(header.into()), body: Vec::new() },
             )
         });
         let id = sim.post("{}");
@@ -112,7 +112,7 @@ fn a_lone_try_from_the_queue_keeps_its_claim() {
         let mut sim = Sim::new(&format!("{ONE_ROUTE}timeout = '100s'"));
         sim.answer(|_| (MINUTE, status(200).1));
         for id in ["first", "second"] {
-            sim.turn(vec![sim.arrival(id, "{}")], false);
+            sim.commit(vec![sim.arrival(id, "{}")], false);
             sim.run_for(SECOND);
             if crashes && id == "first" {
                 sim.restart();
@@ -136,16 +136,16 @@ fn a_delivery_that_crashes_the_server_backs_off_then_runs_alone_then_fails() {
     for _ in 0..400 {
         sim.post("{}");
         while let Some(at) = sim.next_happening().filter(|at| *at < sim.now + SECOND / 2) {
-            if sim.reports.iter().any(|(_, report)| report.ticket.delivery == poison) {
+            if sim.nodes[0].reports.iter().any(|(_, report)| report.try_id.delivery == poison) {
                 break;
             }
             sim.now = sim.now.max(at);
-            sim.turn(Vec::new(), true);
-            sim.do_chores();
+            sim.commit(Vec::new(), true);
+            sim.maintain(switchboard_shared::HubNumber::LEADER);
         }
-        if sim.reports.iter().any(|(_, report)| report.ticket.delivery == poison) {
+        if sim.nodes[0].reports.iter().any(|(_, report)| report.try_id.delivery == poison) {
             poison_tries.push(sim.now);
-            company.push(sim.reports.len() - 1);
+            company.push(sim.nodes[0].reports.len() - 1);
             sim.restart();
         }
         sim.now = sim.now + SECOND;
@@ -163,7 +163,7 @@ fn a_delivery_that_crashes_the_server_backs_off_then_runs_alone_then_fails() {
 #[test]
 fn a_try_that_its_host_could_not_start_leaves_no_trace() {
     let mut sim = Sim::new(ONE_ROUTE);
-    let mut replies = vec![status(200), (Duration::ZERO, Ending::NotStarted)];
+    let mut replies = vec![status(200), (Duration::ZERO, TryResult::NotStarted)];
     sim.answer(move |_| replies.pop().unwrap());
     let id = sim.post("{}");
     sim.run_for(MINUTE);
@@ -176,9 +176,9 @@ fn a_try_that_its_host_could_not_start_leaves_no_trace() {
 #[test]
 fn one_bad_member_does_not_fail_its_group() {
     let mut sim = Sim::new(ONE_ROUTE);
-    sim.disk.poison.replace(Some("bad".into()));
+    sim.disk().poison.replace(Some("bad".into()));
     let group = ["first", "bad", "last"].map(|id| sim.arrival(id, "{}"));
-    let answers = sim.turn(group.into(), true);
+    let answers = sim.commit(group.into(), true);
     assert_eq!(answers.iter().map(|answer| answer.status.as_u16()).collect::<Vec<_>>(), [200, 503, 200]);
     sim.run_for(MINUTE);
     assert_eq!(sim.seen.iter().map(|seen| &seen.sender_id).collect::<Vec<_>>(), ["first", "last"]);
@@ -190,7 +190,7 @@ fn a_webhook_is_routed_by_the_config_of_its_commit() {
     let arrival = sim.arrival("e", "{}");
     sim.apply(&ONE_ROUTE.replace("out\"]", "new\"]").replace("destinations.out", "destinations.new"))
         .unwrap();
-    sim.turn(vec![arrival], false);
+    sim.commit(vec![arrival], false);
     let waiting = sim.deliveries(None).remove(0);
     assert_eq!((&*waiting.destination, waiting.wait), ("new", Some(Wait::Queued { since: sim.now })));
 }
@@ -198,11 +198,11 @@ fn a_webhook_is_routed_by_the_config_of_its_commit() {
 #[test]
 fn an_idle_hub_asks_to_be_woken_only_for_retention() {
     let mut sim = Sim::new(ONE_ROUTE);
-    assert_eq!(sim.hub.next_wake(), None);
+    assert_eq!(sim.hub().next_wake(), None);
     let (posted_at, arrival) = (sim.now, sim.arrival("e", "{}"));
-    sim.turn(vec![arrival], false);
+    sim.commit(vec![arrival], false);
     sim.run_for(SECOND);
-    assert_eq!(sim.hub.next_wake(), Some(posted_at + 90 * DAY));
+    assert_eq!(sim.hub().next_wake(), Some(posted_at + 90 * DAY));
 }
 
 #[test]
@@ -210,7 +210,7 @@ fn a_body_that_cannot_be_read_fails_its_own_delivery_alone() {
     let mut sim = Sim::new(ONE_ROUTE);
     sim.call(&api::PauseDestination { name: name("out") });
     let [damaged, whole] = ["{}", "{}"].map(|body| sim.post(body));
-    sim.disk.sqlite.execute("UPDATE events SET body = x'ff' WHERE sender_id = 'e1'", &[]).unwrap();
+    sim.disk().sqlite.execute("UPDATE events SET body = x'ff' WHERE sender_id = 'e1'", &[]).unwrap();
     sim.restart();
     sim.call(&api::ResumeDestination { name: name("out") });
     sim.run_for(SECOND);
@@ -232,4 +232,25 @@ fn a_retry_keeps_its_time_behind_a_backlog() {
     let tries = sim.detail(ids[0]).tries;
     assert!(tries[1].started_at.since(tries[0].next_at.unwrap()) <= SECOND / 10, "{tries:?}");
     assert_eq!((sim.seen.len(), sim.destination("out").deliveries.delivered), (201, 200));
+}
+
+#[test]
+fn a_replay_makes_nothing_for_a_destination_that_was_removed() {
+    for raw in [false, true] {
+        let mut sim = Sim::new(&format!("{ONE_ROUTE}rate = '2/s'"));
+        (0..300).for_each(|_| _ = sim.post("{}"));
+        sim.run_for(5 * MINUTE);
+        let task = Task::Replay { filter: Default::default(), to: Some(name("out")), raw };
+        let id = sim.call(&api::StartJob { task, expected: None, id: None }).id;
+        sim.run_for(10 * SECOND);
+        let without = ONE_ROUTE
+            .split("[destinations")
+            .next()
+            .unwrap()
+            .replace(r#"{ source = "in", to = ["out"] }"#, "");
+        sim.apply_with(&without, true).unwrap();
+        sim.run_for(DAY);
+        assert_eq!(sim.overview().deliveries.waiting, 0);
+        assert_eq!(sim.call(&api::GetJob { id }).note.unwrap(), "Stopped, because out was removed.");
+    }
 }

@@ -1,6 +1,6 @@
 //! Secrets that templates send.
 
-use switchboard_engine::outbound::Ending;
+use switchboard_engine::transport::TryResult;
 use switchboard_shared::{api, model::DeliveryStatus};
 
 use crate::host::*;
@@ -30,7 +30,7 @@ fn an_answer_that_echoes_a_secret_is_stored_without_it() {
         let mut sim = Sim::new(&sending("pager", secret));
         sim.answer(move |seen| {
             let body = seen.body.iter().copied().take(echoed_bytes).collect();
-            (SECOND, Ending::Answered { status: 200, retry_after: None, body })
+            (SECOND, TryResult::Answered { status: 200, retry_after: None, body })
         });
         let id = sim.post("{}");
         sim.run_for(MINUTE);
@@ -42,7 +42,7 @@ fn an_answer_that_echoes_a_secret_is_stored_without_it() {
 fn an_import_does_not_give_its_secret_to_a_route_of_this_server() {
     let mut theirs =
         Sim::new(&sending("key", "their-key").replace("\"out\"", "\"pager\"").replace("s.out", "s.pager"));
-    let mut ours = Sim::seeded(1, &sending("key", "our-own-key"));
+    let mut ours = Sim::seeded(1, 1, &sending("key", "our-own-key"));
     let frames = theirs.raw(&api::Export::default(), None).body;
     assert_eq!(ours.raw(&api::Import {}, Some(frames)).status, 409);
 }

@@ -16,7 +16,7 @@ fn a_stored_route_that_no_longer_compiles_fails_only_its_deliveries() {
     let mut sim = Sim::new(config);
     let spoil =
         "UPDATE meta SET value = replace(replace(value, 'order_id', 'order-id'), 'whsec_right', 'sk_test_1')";
-    sim.disk.execute(spoil, &[]).unwrap();
+    sim.disk().execute(spoil, &[]).unwrap();
     sim.restart();
 
     let broken = sim.post(r#"{"order_id":7}"#);

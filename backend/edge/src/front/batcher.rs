@@ -25,7 +25,7 @@ use worker::{
     wasm_bindgen_futures::JsFuture,
 };
 
-use super::SCREEN;
+use super::PREFILTER;
 use crate::{
     body::Pieces,
     link::Message,
@@ -121,7 +121,7 @@ impl Batch {
         let Replies { replies, directory } = message.ask(env, hub).await?.parse()?;
         if let Some(directory) = directory {
             let (hints, hubs) = (replies.iter().filter_map(|reply| reply.hint.as_ref()), hub_count(env)?);
-            SCREEN.with_borrow_mut(|screen| screen.learn(hints, &directory, hubs, now()));
+            PREFILTER.with_borrow_mut(|prefilter| prefilter.learn(hints, &directory, hubs, now()));
         }
         Ok(replies)
     }

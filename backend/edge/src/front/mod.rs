@@ -12,7 +12,7 @@ use http::Method;
 use switchboard_engine::{
     Response,
     front::{
-        self, Entry, Fleet, Gate, Hubs, Screen,
+        self, Auth, Entry, Hubs, Prefilter, ShardRouter,
         upload::{self, Head, Uploader},
     },
 };
@@ -37,7 +37,7 @@ const READY: Message =
     Message { method: &Method::GET, target: protocol::READY, body: &[], is_repeatable: true };
 
 thread_local! {
-    static SCREEN: RefCell<Screen> = RefCell::default();
+    static PREFILTER: RefCell<Prefilter> = RefCell::default();
     static HEALTHY_UNTIL: Cell<Timestamp> = const { Cell::new(Timestamp::EPOCH) };
 }
 
@@ -61,10 +61,10 @@ async fn handle(request: &web_sys::Request, env: &Env) -> Result<web_sys::Respon
     // A new token can reach an isolate that is already running, so it is read for each call.
     let credentials = || {
         let token = |name| variable(env, name).map(Secret::from);
-        let gate = Gate::new(token("SWITCHBOARD_TOKEN").as_ref(), token("SWITCHBOARD_READ_TOKEN").as_ref());
-        (gate, runtime::header(request, "authorization"))
+        let auth = Auth::new(token("SWITCHBOARD_TOKEN").as_ref(), token("SWITCHBOARD_READ_TOKEN").as_ref());
+        (auth, runtime::header(request, "authorization"))
     };
-    match Gate::enter(&method, runtime::target_of(&url), credentials)? {
+    match Auth::enter(&method, runtime::target_of(&url), credentials)? {
         Entry::Health => check_health(env).await,
         Entry::Webhook(source) => {
             let query = url.split_once('?').map_or("", |(_, query)| query);
@@ -109,13 +109,13 @@ async fn pass_call(
     let call = Call::parse(method, target, &json)?;
     let is_read = method == Method::GET;
     let whole = Message { method, target, body: &body.0, is_repeatable: is_read };
-    let fleet = Fleet(Objects { env, count: hub_count(env)?, whole });
-    let response = match fleet.sole_hub(&call) {
-        Some(hub) => fleet.0.whole.send(env, hub).await,
-        None => to_js(&fleet.gather(call).await?).map_err(unavailable),
+    let router = ShardRouter(Objects { env, count: hub_count(env)?, whole });
+    let response = match router.sole_hub(&call) {
+        Some(hub) => router.0.whole.send(env, hub).await,
+        None => to_js(&router.gather(call).await?).map_err(unavailable),
     };
     if !is_read {
-        SCREEN.with_borrow_mut(Screen::stop_refusing);
+        PREFILTER.with_borrow_mut(Prefilter::stop_refusing);
     }
     response
 }

@@ -120,12 +120,12 @@ impl Object {
     async fn work_until_idle(self: &Rc<Self>) {
         let (ends_at, mut calls, mut last_work) = (now() + LONGEST_RUN, 0, now());
         for round in 1.. {
-            let has_members = !self.group.borrow().is_empty();
+            let has_members = !self.batch.borrow().is_empty();
             self.commit(true);
-            if let Ok(Err(fault)) = self.with_engine(|engine| engine.do_chores(now())) {
+            if let Ok(Err(fault)) = self.with_engine(|engine| engine.run_maintenance(now())) {
                 console_error!("storage failed: {fault}");
             }
-            calls += self.send_mail() + self.send_batches(MOST_CALLS.saturating_sub(calls));
+            calls += self.send_peer_messages() + self.send_batches(MOST_CALLS.saturating_sub(calls));
 
             let Ok((wake, is_busy)) =
                 self.with_engine(|engine| (engine.next_wake(), engine.has_tries_in_flight()))
@@ -159,12 +159,12 @@ impl Object {
         }
     }
 
-    fn send_mail(self: &Rc<Self>) -> usize {
-        let mail = self.with_engine(|engine| engine.take_mail(now())).unwrap_or_default();
-        let calls = mail.len();
+    fn send_peer_messages(self: &Rc<Self>) -> usize {
+        let messages = self.with_engine(|engine| engine.take_peer_messages(now())).unwrap_or_default();
+        let calls = messages.len();
         if calls > 0 {
             let object = self.clone();
-            spawn_local(async move { drop(object.carry_mail(mail).await) });
+            spawn_local(async move { drop(object.carry(messages).await) });
         }
         calls
     }

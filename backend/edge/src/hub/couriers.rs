@@ -3,7 +3,7 @@
 use std::{cell::RefCell, rc::Rc, time::Duration};
 
 use http::StatusCode;
-use switchboard_engine::outbound::{Dispatch, Ending, Outlook, Report, Ticket};
+use switchboard_engine::transport::{Dispatch, LatencyClass, Report, TryId, TryResult};
 use switchboard_shared::Timestamp;
 use wasm_bindgen::JsValue;
 use worker::{
@@ -77,7 +77,7 @@ impl Object {
         self.usage.borrow_mut().courier_calls += 1;
 
         let call = self.call_courier(number, dispatches);
-        let mut open: Vec<_> = dispatches.iter().map(|dispatch| Some(dispatch.ticket)).collect();
+        let mut open: Vec<_> = dispatches.iter().map(|dispatch| Some(dispatch.try_id)).collect();
         let latest_end =
             dispatches.iter().map(|dispatch| dispatch.start_by + dispatch.timeout).max().unwrap_or_default();
         let object = self.clone();
@@ -92,7 +92,7 @@ impl Object {
             }
             open.into_iter()
                 .flatten()
-                .for_each(|ticket| object.report(number, ticket, Duration::ZERO, Ending::Lost));
+                .for_each(|try_id| object.report(number, try_id, Duration::ZERO, TryResult::Lost));
         });
     }
 
@@ -108,8 +108,8 @@ impl Object {
         let order = |dispatch: &Dispatch| {
             let (url, headers) = (dispatch.url().as_str().to_owned(), dispatch.headers(now));
             let (timeout, start_by_ms) = (dispatch.timeout, dispatch.start_by.millis());
-            let quick_time = timeout.min(match dispatch.outlook {
-                Outlook::Hanging => Duration::ZERO,
+            let quick_time = timeout.min(match dispatch.latency {
+                LatencyClass::Hanging => Duration::ZERO,
                 _ if dispatches.len() > CONNECTIONS => QUICK_IN_TURNS,
                 _ => QUICK,
             });
@@ -125,21 +125,21 @@ impl Object {
         self: &Rc<Self>,
         number: usize,
         call: Result<Promise, JsValue>,
-        open: &mut [Option<Ticket>],
+        open: &mut [Option<TryId>],
     ) -> Result<(), JsValue> {
         let (response, mut unread) = (settle::<web_sys::Response>(call).await?, Vec::new());
         if response.status() == StatusCode::NOT_FOUND {
-            let hand_back = |ticket| self.report(number, ticket, Duration::ZERO, Ending::NotStarted);
+            let hand_back = |try_id| self.report(number, try_id, Duration::ZERO, TryResult::NotStarted);
             open.iter_mut().filter_map(Option::take).for_each(hand_back);
             return Ok(());
         }
         let mut take = |chunk: Uint8Array| {
             unread.extend(chunk.to_vec());
             let mut rest = unread.as_slice();
-            while let Ok((Receipt { position, took, ending }, after)) = postcard::take_from_bytes(rest) {
+            while let Ok((Receipt { position, took, result }, after)) = postcard::take_from_bytes(rest) {
                 rest = after;
-                if let Some(ticket) = open.get_mut(position).and_then(Option::take) {
-                    self.report(number, ticket, took, ending);
+                if let Some(try_id) = open.get_mut(position).and_then(Option::take) {
+                    self.report(number, try_id, took, result);
                 }
             }
             unread = rest.to_vec();
@@ -156,14 +156,14 @@ impl Object {
         }
     }
 
-    fn report(self: &Rc<Self>, number: usize, ticket: Ticket, took: Duration, ending: Ending) {
+    fn report(self: &Rc<Self>, number: usize, try_id: TryId, took: Duration, result: TryResult) {
         self.couriers.with(number, |courier| {
             courier.tries -= 1;
-            if matches!(ending, Ending::NotStarted | Ending::Lost) {
+            if matches!(result, TryResult::NotStarted | TryResult::Lost) {
                 (courier.rests_until, courier.stub) = (now() + REST, None);
             }
         });
-        self.group.borrow_mut().reports.push(Report { ticket, took, ending });
+        self.batch.borrow_mut().reports.push(Report { try_id, took, result });
         self.commit_soon();
     }
 }

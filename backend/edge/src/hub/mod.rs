@@ -11,12 +11,13 @@ mod storage;
 use std::{
     cell::{Cell, RefCell},
     rc::Rc,
+    time::Duration,
 };
 
 use futures_channel::oneshot;
-use futures_util::future::join_all;
+use futures_util::{StreamExt, stream};
 use http::Method;
-use switchboard_engine::{Answer, Group, Host, Mail};
+use switchboard_engine::{Answer, Batch, Host, Limits, PeerMessage};
 use switchboard_shared::{
     HubNumber,
     api::{ApiError, ErrorCode},
@@ -39,6 +40,18 @@ use crate::{
     runtime::{self, now, to_js, unavailable, variable},
 };
 
+const LIMITS: Limits = Limits {
+    tries_in_flight: usize::MAX,
+    // A body in flight has several copies, and they may all be in one isolate of 128 MB.
+    bytes_in_flight: 12 << 20,
+    // What Cloudflare's free plan gives one object.
+    storage_bytes: Some(1_000_000_000),
+    rows_per_search: 600,
+    job_pause: Duration::from_millis(16),
+};
+/// A message can hold the whole config, and all hubs may be in one isolate.
+const PEER_MESSAGES_AT_ONCE: usize = 4;
+
 // The `worker` crate's own macro would look up a tracing span on every poll of every future.
 #[wasm_bindgen]
 pub struct Hub {
@@ -56,7 +69,7 @@ impl Hub {
             env,
             usage,
             engine: RefCell::default(),
-            group: RefCell::default(),
+            batch: RefCell::default(),
             senders: RefCell::default(),
             scratch_bytes: Cell::default(),
             polls: RefCell::default(),
@@ -91,9 +104,9 @@ struct Object {
     usage: Rc<RefCell<Usage>>,
     engine: RefCell<Option<switchboard_engine::Hub>>,
     /// What waits for the next commit, and who waits for how many of its answers.
-    group: RefCell<Group>,
+    batch: RefCell<Batch>,
     senders: RefCell<Vec<(usize, oneshot::Sender<Vec<Answer>>)>>,
-    /// What the group's webhooks hold besides their bodies.
+    /// What the batch's webhooks hold besides their bodies.
     scratch_bytes: Cell<usize>,
     /// Held polls. Dropping one's sender wakes it.
     polls: RefCell<Vec<oneshot::Sender<()>>>,
@@ -157,52 +170,54 @@ impl Object {
             allow_private,
             // Cloudflare reaches none. Private addresses are allowed only on workerd, which does.
             reaches_ip_addresses: allow_private,
-            most_tries: usize::MAX,
+            limits: LIMITS,
         }))
     }
 
-    /// Commits the waiting group.
+    /// Commits the waiting batch.
     fn commit(&self, may_send: bool) {
-        let (group, senders) = (self.group.take(), self.senders.take());
+        let (batch, senders) = (self.batch.take(), self.senders.take());
         self.scratch_bytes.set(0);
-        let Ok(turn) = self.with_engine(|engine| {
+        let Ok(outcome) = self.with_engine(|engine| {
             let (hub, now) = (engine.host().hub, now());
-            engine.neighbours_bytes = neighbours::bytes_beside(hub, now);
-            let turn = engine.turn(now, Group { may_send, ..group });
+            let neighbours_bytes = neighbours::bytes_beside(hub, now);
+            let outcome = engine.commit_batch(now, Batch { may_send, neighbours_bytes, ..batch });
             neighbours::report(hub, engine.bytes_in_flight(), now);
-            turn
+            outcome
         }) else {
             return;
         };
-        if let Some(fault) = turn.fault {
+        if let Some(fault) = outcome.fault {
             console_error!("storage failed: {fault}");
         }
-        self.outbox.add(turn.dispatches);
+        self.outbox.add(outcome.dispatches);
         // The output gate holds each answer until the commit is durable.
-        let mut answers = turn.answers.into_iter();
+        let mut answers = outcome.answers.into_iter();
         for (count, sender) in senders {
             sender.send(answers.by_ref().take(count).collect()).ok();
         }
     }
 
-    /// Brings the settings to the hubs that lack them. Fails if one could not be reached.
-    /// Its mail is sent again from the alarm.
-    async fn exchange_mail(self: &Rc<Self>) -> Result<(), ApiError> {
-        let mail = self.with_engine(|engine| engine.take_urgent_mail())?;
-        self.carry_mail(mail).await
+    /// Brings hub 0's settings to the hubs that lack them. Fails if one could not be reached: the alarm tries that again.
+    async fn replicate_settings(self: &Rc<Self>) -> Result<(), ApiError> {
+        let messages = self.with_engine(|engine| engine.take_urgent_peer_messages())?;
+        self.carry(messages).await
     }
 
-    async fn carry_mail(self: &Rc<Self>, mail: Vec<(HubNumber, Mail)>) -> Result<(), ApiError> {
-        let carry = async |(to, letter): (HubNumber, Mail)| {
-            let body = [Uint8Array::from(&*switchboard_engine::Response::json(&letter).body)];
+    async fn carry(self: &Rc<Self>, messages: Vec<(HubNumber, PeerMessage)>) -> Result<(), ApiError> {
+        let carry = async |(to, sent): (HubNumber, PeerMessage)| {
+            let body = [Uint8Array::from(&*switchboard_engine::Response::json(&sent).body)];
             let message =
-                Message { method: &Method::POST, target: protocol::MAIL, body: &body, is_repeatable: true };
-            let reply = message.ask(&self.env, to).await.and_then(|response| response.parse::<Mail>());
-            let noted =
-                self.with_engine(|engine| engine.mail_returned(now(), to, letter, reply.clone().ok()));
+                Message { method: &Method::POST, target: protocol::PEER, body: &body, is_repeatable: true };
+            let reply = message.ask(&self.env, to).await.and_then(|response| response.parse::<PeerMessage>());
+            let recorded =
+                self.with_engine(|engine| engine.complete_peer_message(now(), to, sent, reply.clone().ok()));
             self.attend();
-            reply.and(noted?.map_err(ApiError::from))
+            reply.and(recorded?.map_err(ApiError::from))
         };
-        join_all(mail.into_iter().map(|letter| Box::pin(carry(letter)))).await.into_iter().collect()
+        let results = stream::iter(messages)
+            .map(|message| Box::pin(carry(message)))
+            .buffer_unordered(PEER_MESSAGES_AT_ONCE);
+        results.fold(Ok(()), async |all, one| all.and(one)).await
     }
 }

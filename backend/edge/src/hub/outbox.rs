@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use switchboard_engine::outbound::{Dispatch, Outlook};
+use switchboard_engine::transport::{Dispatch, LatencyClass};
 use switchboard_shared::Timestamp;
 
 use crate::protocol::{CONNECTIONS, MOST_TRIES};
@@ -22,7 +22,7 @@ const LAST_CHANCE: Duration = Duration::from_millis(750);
 #[derive(Default)]
 pub struct Outbox {
     /// By expected latency, so that a hanging try does not delay the result of a quick one.
-    queues: RefCell<BTreeMap<Outlook, Vec<Dispatch>>>,
+    queues: RefCell<BTreeMap<LatencyClass, Vec<Dispatch>>>,
     hanging_sent_at: Cell<Timestamp>,
 }
 
@@ -30,7 +30,7 @@ impl Outbox {
     pub fn add(&self, dispatches: Vec<Dispatch>) {
         let mut queues = self.queues.borrow_mut();
         for dispatch in dispatches {
-            queues.entry(dispatch.outlook).or_default().push(dispatch);
+            queues.entry(dispatch.latency).or_default().push(dispatch);
         }
     }
 
@@ -38,7 +38,7 @@ impl Outbox {
         let first = queue.first()?;
         let spaced =
             self.hanging_sent_at.get().pause_ends(HANGING_SPACE, now).min(first.start_by - LAST_CHANCE);
-        Some(if first.outlook == Outlook::Hanging { spaced } else { now })
+        Some(if first.latency == LatencyClass::Hanging { spaced } else { now })
     }
 
     /// When the next of the queued tries is to be sent.
@@ -48,16 +48,17 @@ impl Outbox {
 
     pub fn next_batch(&self, now: Timestamp) -> Option<Vec<Dispatch>> {
         let (mut queues, mut bytes) = (self.queues.borrow_mut(), 0);
-        let (outlook, queue) =
+        let (latency, queue) =
             queues.iter_mut().find(|(_, queue)| self.ready_at(queue, now).is_some_and(|at| at <= now))?;
-        if *outlook == Outlook::Hanging {
+        if *latency == LatencyClass::Hanging {
             self.hanging_sent_at.set(now);
         }
-        let (most, only_to) = match outlook {
+        let (most, only_to) = match latency {
             // Tries take turns only with their own destination's, so that none waits for another's.
-            Outlook::Quick { turns } if queue.len() > CONNECTIONS => {
-                (MOST_TRIES.min(*turns as usize * CONNECTIONS), Some(queue.first()?.destination.clone()))
-            }
+            LatencyClass::Quick { tries_per_connection } if queue.len() > CONNECTIONS => (
+                MOST_TRIES.min(*tries_per_connection as usize * CONNECTIONS),
+                Some(queue.first()?.destination.clone()),
+            ),
             _ => (CONNECTIONS, None),
         };
         let fits = |dispatch: &mut Dispatch| {

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use bytes::Bytes;
 use futures_channel::oneshot;
 use http::Method;
-use switchboard_engine::{Answer, Hold, Response, front::upload};
+use switchboard_engine::{Answer, Hold, Response, front::Directory};
 use switchboard_shared::{
     api::{ApiError, Call, ErrorCode},
     model::Usage,
@@ -42,14 +42,14 @@ impl Object {
         self.wake_for(target).await?;
         if target == protocol::WEBHOOKS {
             Ok(Response::json(&self.take_webhooks(body).await?))
-        } else if target == protocol::MAIL {
-            let mail = Response::bytes(Response::JSON, body).parse()?;
-            let reply = self.with_engine(|engine| engine.receive(now(), mail))?;
+        } else if target == protocol::PEER {
+            let message = Response::bytes(Response::JSON, body).parse()?;
+            let reply = self.with_engine(|engine| engine.receive_peer_message(now(), message))?;
             self.attend();
             Ok(Response::json(&reply?))
         } else if target == protocol::READY {
             self.attend();
-            Ok(Response::json(&true))
+            self.with_engine(|engine| engine.health(now()))?.map(|()| Response::json(&true))
         } else if protocol::is_internal(target) {
             Err(protocol::other_version())
         } else {
@@ -57,29 +57,29 @@ impl Object {
         }
     }
 
-    /// Mail may be what brings a new hub its settings, so it does not wait for them.
+    /// A peer message may be what brings a new hub its settings, so it does not wait for them.
     async fn wake_for(self: &Rc<Self>, target: &str) -> Result<(), ApiError> {
         self.wake().await?;
-        if target != protocol::MAIL && !self.with_engine(|engine| engine.has_settings())? {
-            self.exchange_mail().await?;
+        if target != protocol::PEER && !self.with_engine(|engine| engine.has_settings())? {
+            self.replicate_settings().await?;
         }
         Ok(())
     }
 
     async fn take_webhooks(self: &Rc<Self>, packed: Bytes) -> Result<Replies, ApiError> {
         let unstored = || ErrorCode::Unavailable.because("Nothing was stored. Try again.");
-        let (rules, hubs) = self.with_engine(|engine| (engine.rules().clone(), engine.host().hubs))?;
+        let (settings, hubs) = self.with_engine(|engine| (engine.settings().clone(), engine.host().hubs))?;
         let (webhooks, received_at) = (unpack::<Envelope, _>(&packed).ok_or_else(unstored)?, now());
         let (count, mut arrivals, mut commits) = (webhooks.len(), Vec::new(), Vec::new());
         for (number, (envelope, body)) in (1..).zip(webhooks) {
-            let arrival = rules.inspect(envelope.open(body, received_at));
-            self.scratch_bytes.set(self.scratch_bytes.get() + upload::scratch_bytes(&arrival));
+            let arrival = settings.inspect(envelope.open(body, received_at));
+            self.scratch_bytes.set(self.scratch_bytes.get() + arrival.scratch_bytes());
             arrivals.push(arrival);
             let is_heavy = self.scratch_bytes.get() > SCRATCH_BYTES / usize::from(hubs);
             if is_heavy || number == count {
                 let (sender, answers) = oneshot::channel();
                 self.senders.borrow_mut().push((arrivals.len(), sender));
-                self.group.borrow_mut().arrivals.append(&mut arrivals);
+                self.batch.borrow_mut().arrivals.append(&mut arrivals);
                 commits.push(answers);
                 if is_heavy {
                     self.commit(false);
@@ -99,7 +99,10 @@ impl Object {
             replies.extend(answers.await.map_err(|_| unstored())?.into_iter().map(reply));
         }
         let is_hinted = replies.iter().any(|reply| reply.hint.is_some());
-        Ok(Replies { replies, directory: self.with_engine(|engine| is_hinted.then(|| engine.directory()))? })
+        Ok(Replies {
+            replies,
+            directory: self.with_engine(|engine| is_hinted.then(|| Directory::of(engine.settings())))?,
+        })
     }
 
     async fn take_call(
@@ -109,7 +112,7 @@ impl Object {
         body: Bytes,
     ) -> Result<Response, ApiError> {
         let call = Call::parse(method, target, &body)?;
-        let is_import = matches!(call, Call::Import(_));
+        let (is_import, changes_settings) = (matches!(call, Call::Import(_)), call.changes_settings());
         match self.with_engine(|engine| engine.hold(&call))? {
             Some(Hold { time, ends_on_change: true }) => {
                 let (sender, changed) = oneshot::channel();
@@ -124,16 +127,18 @@ impl Object {
             wasm_bindgen::memory().unchecked_into::<WebAssembly::Memory>().buffer().unchecked_into();
         let usage = Usage { memory_bytes: memory.byte_length().into(), ..*self.usage.borrow() };
         let response = self.with_engine(|engine| {
-            engine.usage = Some(usage);
+            engine.set_usage(usage);
             engine.admin(now(), call, body)
         })?;
         self.attend();
-        if method != Method::GET {
-            // So that every hub follows a change by the time its caller hears of it.
-            let told = self.exchange_mail().await;
-            // A hub that misses a change gets it later, but one that missed an import's set-up would skip events.
-            told.or_else(|error| if is_import { Err(error) } else { Ok(()) })?;
+        if !changes_settings {
+            return Ok(response);
         }
-        Ok(response)
+        // Every hub that can be reached follows a change by the time its caller hears of it.
+        match self.replicate_settings().await {
+            // A hub that misses a change gets it later, but one that missed an import's config would skip events.
+            Err(error) if is_import => Err(error),
+            _ => self.with_engine(|engine| engine.note_lagging_hubs(response)),
+        }
     }
 }

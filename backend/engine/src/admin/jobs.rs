@@ -2,73 +2,77 @@
 
 use switchboard_shared::{
     JobId,
-    api::{ErrorCode, ListJobs, StartJob},
-    model::{Job, JobState, Page, Task},
+    api::{CountTask, ErrorCode, ListJobs, StartJob},
+    model::{Count, Job, Page, Task},
 };
 
-use super::newest;
+use super::{
+    config::{check_receives, source_config},
+    log, newest,
+};
 use crate::{
-    Hub,
-    error::{Result, refuse},
-    hub::Recipients,
-    store::JobRow,
+    base::{Result, refuse},
+    jobs,
+    parts::Parts,
+    redelivery::Recipients,
+    tx::{Context, Tx},
 };
 
 const MOST_RUNNING: usize = 20;
 
-impl Hub {
-    pub(super) fn list_jobs(&self, list: &ListJobs) -> Result<Page<Job>> {
-        newest(list.cursor, list.limit, |span, limit| {
-            Ok(self.store.jobs(span, limit)?.into_iter().map(|row| row.job).collect())
-        })
-    }
+pub fn list(context: &Context, list: &ListJobs) -> Result<Page<Job>> {
+    newest(list.cursor, list.limit, |span, limit| {
+        Ok(context.store.jobs(span, limit)?.into_iter().map(|row| row.job).collect())
+    })
+}
 
-    pub(super) fn find_job(&self, id: JobId) -> Result<JobRow> {
-        self.store.job(id)?.map_or_else(|| refuse(ErrorCode::NotFound, format!("There is no job {id}.")), Ok)
-    }
+pub fn find(context: &Context, id: JobId) -> Result<Job> {
+    context
+        .store
+        .job(id)?
+        .map_or_else(|| refuse(ErrorCode::NotFound, format!("There is no job {id}.")), |row| Ok(row.job))
+}
 
-    pub(super) fn start_checked_job(&mut self, StartJob { task, expected, id }: StartJob) -> Result<Job> {
-        if let Some(started) = id.map(|id| self.store.job(id)).transpose()?.flatten() {
-            return Ok(started.job);
+/// Refuses a task that names a source or destination that it cannot use.
+fn check(context: &Context, task: &Task) -> Result<()> {
+    match task {
+        Task::Replay { to, raw, .. } => {
+            Recipients::new(to.as_ref(), *raw)?;
+            to.iter().try_for_each(|name| check_receives(context, name))
         }
-        // With an id, hub 0 has checked it and logged it.
-        match id {
-            Some(id) if self.host.is_leader() => return self.find_job(id).map(|row| row.job),
-            Some(_) => return self.start_job(task, expected, id),
-            None => {}
-        }
-        if self.jobs.len() >= MOST_RUNNING {
-            return refuse(
-                ErrorCode::Conflict,
-                format!("{MOST_RUNNING} jobs are running already. Wait for one, or stop it."),
-            );
-        }
-        match &task {
-            Task::Replay { to, raw, .. } => {
-                Recipients::new(to.as_ref(), *raw)?;
-                to.iter().try_for_each(|name| self.check_receives(name))?;
-            }
-            Task::Recheck { source: Some(name) } => drop(self.source_config(name)?),
-            _ => {}
-        }
-        let job = self.start_job(task, expected, id)?;
-        self.log(format!("Started {}: {}.", job.id, describe(&job.task)?))?;
-        Ok(job)
+        Task::Recheck { source: Some(name) } => source_config(context, name).map(drop),
+        _ => Ok(()),
     }
+}
 
-    pub(super) fn stop_job(&mut self, id: JobId) -> Result<Job> {
-        let mut row = self.find_job(id)?;
-        if row.job.state == JobState::Running {
-            row.job.state = JobState::Stopped;
-            self.store.save_job(&row)?;
-            self.jobs.retain(|running| running.row.job.id != id);
-            self.changes.touch();
-            if self.host.is_leader() {
-                self.log(format!("Stopped {id}."))?;
-            }
-        }
-        Ok(row.job)
+pub fn count(parts: &Parts, context: &Context, CountTask { task, cursor }: &CountTask) -> Result<Count> {
+    check(context, task)?;
+    jobs::count(parts.search(context), &parts.refusals, task, cursor.as_deref())
+}
+
+pub fn start(parts: &mut Parts, tx: &mut Tx, StartJob { task, expected, id }: StartJob) -> Result<Job> {
+    // With an id, this is one hub's part of a job that hub 0 has checked, logged and started.
+    if let Some(id) = id {
+        let is_new_here = !tx.host.is_leader() && tx.store.job(id)?.is_none();
+        return if is_new_here { parts.jobs.start(tx, task, expected, Some(id)) } else { find(tx, id) };
     }
+    if parts.jobs.running().count() >= MOST_RUNNING {
+        return refuse(
+            ErrorCode::Conflict,
+            format!("{MOST_RUNNING} jobs are running already. Wait for one, or stop it."),
+        );
+    }
+    check(tx, &task)?;
+    let job = parts.jobs.start(tx, task, expected, None)?;
+    log(tx, format!("Started {}: {}.", job.id, describe(&job.task)?))?;
+    Ok(job)
+}
+
+pub fn stop(parts: &mut Parts, tx: &mut Tx, id: JobId) -> Result<Job> {
+    if parts.jobs.stop(tx, id, None)? && tx.host.is_leader() {
+        log(tx, format!("Stopped {id}."))?;
+    }
+    find(tx, id)
 }
 
 /// Such as "resend, destination erp, status failed".

@@ -1,180 +1,209 @@
 //! The overview, and what changed since a poll. Neither reads rows in proportion to a table.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::collections::BTreeSet;
 
 use switchboard_shared::{
-    Name, Timestamp,
+    Name,
+    api::{GetOverview, PollChanges},
     archive::Kept,
     config::{DestinationConfig, SourceConfig},
-    model::{
-        Changes, DeliveryStatus, DestinationStatus, Overview, Pause, ServerStatus, SourceStatus, Target,
-    },
+    limits,
+    model::{Changes, DestinationStatus, Health, Overview, ServerStatus, SourceStatus, Target},
 };
 
+use super::{
+    Reader,
+    assess::{REFUSAL_IS_RECENT_FOR, assess},
+    deliveries, events,
+};
 use crate::{
-    Hub, address,
-    error::Result,
-    hub::{Change, FAILURE_THRESHOLD},
-    setup::Fingerprint,
+    base::{Fingerprint, Result},
+    parts::Parts,
+    queue::{Breaker, FAILURE_THRESHOLD},
+    stats::{Change, Since},
+    transport::address,
+    tx::Context,
 };
 
-/// Past this many changed rows, loading a list again is cheaper for both sides.
-const MOST_CHANGED_ROWS: usize = 300;
-/// How far into a queue its oldest delivery is looked for, and how long the finding is trusted.
-const OLDEST_AMONG: usize = 200;
-const OLDEST_TRUSTED_FOR: Duration = Duration::from_secs(30);
+pub fn get(reader: &mut Reader, request: &GetOverview) -> Result<Overview> {
+    let only =
+        request.only.as_ref().map(|names| names.split(',').filter_map(|name| name.parse().ok()).collect());
+    overview(reader, only.as_ref())
+}
 
-impl Hub {
-    pub(super) fn overview(&mut self) -> Result<Overview> {
-        self.activity.recall(&self.store)?;
-        let rules = self.rules.clone();
-        let config = &rules.settings.config;
-        let built_in = Name::built_in_source();
-        let sources =
-            config.sources.iter().map(|(name, source)| (name, Some(source))).chain([(&built_in, None)]);
-        Ok(Overview {
-            now: self.now,
-            server: ServerStatus {
-                version: env!("CARGO_PKG_VERSION").to_owned(),
-                host: self.host.kind,
-                hubs: self.host.hubs,
-                unreachable_hubs: Vec::new(),
-                events_by_hub: vec![self.tally.stored_events(None)],
-                allow_private: self.host.allow_private,
-                config_version: rules.settings.config_version,
-                retention: config.retention(),
-                storage_bytes: self.store.size()?,
-                storage_limit_bytes: self.storage_limit(),
-                storage_nearly_full: self.tally.retention.is_nearly_full,
-                usage: self.usage,
-            },
-            sources: sources.map(|(name, source)| self.source_status(name, source)).collect(),
-            destinations: config
-                .destinations
-                .iter()
-                .map(|(name, it)| self.destination_status(name, it))
-                .collect::<Result<_>>()?,
-            routes: config.routes.clone(),
-            deliveries: self.tally.deliveries(None),
-            jobs: self.jobs.iter().map(|running| running.row.job.clone()).collect(),
-        })
+/// With `only`, it has just those sources and destinations, and no routes.
+fn overview(reader: &mut Reader, only: Option<&BTreeSet<Name>>) -> Result<Overview> {
+    let Reader { context, parts, .. } = *reader;
+    let (config, counters, built_in) = (context.config(), &parts.counters, Name::built_in_source());
+    reader.monitor.activity.recall(&context.store)?;
+    let is_wanted = |name: &Name| only.is_none_or(|names| names.contains(name));
+    let sources = config.sources.iter().map(|(name, source)| (name, Some(source))).chain([(&built_in, None)]);
+    let destinations = config.destinations.iter().filter(|(name, _)| is_wanted(name));
+    let removed = counters
+        .destinations()
+        .filter(|(name, it)| it.deliveries.failed > 0 && !config.destinations.contains_key(*name));
+    let is_nearly_full = parts.retention.is_nearly_full();
+    let mut overview = Overview {
+        now: context.now,
+        server: ServerStatus {
+            version: env!("CARGO_PKG_VERSION").to_owned(),
+            host: context.host.kind,
+            hubs: context.host.hubs,
+            unreachable_hubs: Vec::new(),
+            events_by_hub: vec![counters.stored_events(None)],
+            allow_private: context.host.allow_private,
+            config_version: context.settings.switches.config_version,
+            retention: config.retention(),
+            storage_bytes: context.store.size()?,
+            storage_limit_bytes: context.storage_limit(),
+            storage_nearly_full: is_nearly_full,
+            largest_backlog: is_nearly_full.then(|| counters.largest_backlog()).flatten(),
+            failed_at_removed_destinations: removed.map(|(_, it)| it.deliveries.failed).sum(),
+            concern: None,
+            usage: reader.monitor.usage,
+        },
+        sources: sources
+            .filter(|(name, _)| is_wanted(name))
+            .map(|(name, it)| source_status(reader, name, it))
+            .collect(),
+        destinations: destinations
+            .map(|(name, it)| destination_status(reader, name, it))
+            .collect::<Result<_>>()?,
+        // The routes can be most of a config, and the merged overview needs them once.
+        routes: if only.is_none() && context.host.is_leader() { config.routes.clone() } else { Vec::new() },
+        deliveries: counters.deliveries(None),
+        jobs: parts.jobs.running().cloned().collect(),
+    };
+    assess(&mut overview);
+    Ok(overview)
+}
+
+fn source_status(
+    Reader { context, parts, monitor }: &Reader,
+    name: &Name,
+    config: Option<&SourceConfig>,
+) -> SourceStatus {
+    let never_counted = Default::default();
+    let (counters, refusals) =
+        (parts.counters.source(name).unwrap_or(&never_counted), parts.refusals.of(name));
+    let previous = config.and_then(|config| config.previous_secret.as_ref()).map(Fingerprint::of);
+    let previous_match =
+        counters.previous_matched.as_ref().filter(|(secret, _)| Some(secret) == previous.as_ref());
+    SourceStatus {
+        name: name.clone(),
+        scheme: config.map(|config| config.scheme),
+        key: config.and_then(|config| config.key.clone()),
+        received: counters.received,
+        stored: counters.stored,
+        repeats: counters.repeats,
+        reused_ids: counters.reused_ids,
+        refused: refusals.total,
+        recheckable: refusals.kept,
+        last_event_at: counters.last_event_at,
+        last_refused_at: refusals.last_at,
+        secret_matched_at: config.and(counters.matched_at),
+        has_previous_secret: previous.is_some(),
+        previous_secret_matched_at: previous_match.map(|(_, at)| *at),
+        expect_every: config.and_then(|config| config.expect_every),
+        silent: parts.alerts.is_silent(context, name),
+        concern: None,
+        activity: monitor.activity.received(name),
     }
+}
 
-    fn source_status(&mut self, name: &Name, config: Option<&SourceConfig>) -> SourceStatus {
-        let silent = self.is_silent(name);
-        let previous = config.and_then(|config| config.previous_secret.as_ref()).map(Fingerprint::of);
-        let tally = self.tally.source(name);
-        let previous_match =
-            tally.previous_matched.as_ref().filter(|(secret, _)| Some(secret) == previous.as_ref());
-        SourceStatus {
-            name: name.clone(),
-            scheme: config.map(|config| config.scheme),
-            key: config.and_then(|config| config.key.clone()),
-            received: tally.received,
-            stored: tally.stored,
-            repeats: tally.repeats,
-            refused: tally.refused.total,
-            recheckable: tally.refused.kept,
-            last_event_at: tally.last_event_at,
-            last_refused_at: tally.refused.last_at,
-            secret_matched_at: config.and(tally.matched_at),
-            has_previous_secret: previous.is_some(),
-            previous_secret_matched_at: previous_match.map(|(_, at)| *at),
-            expect_every: config.and_then(|config| config.expect_every),
-            silent,
-            activity: self.activity.sources.get(name).cloned().unwrap_or_default(),
-        }
+fn destination_status(
+    reader: &mut Reader,
+    name: &Name,
+    config: &DestinationConfig,
+) -> Result<DestinationStatus> {
+    let Reader { context, parts: Parts { queue, counters, .. }, monitor } = reader;
+    let (counters, breaker) = (counters.destination(name), queue.breaker(name));
+    let target = match address::masked(config) {
+        Some(url) => Target::Address { url, headers: config.headers.keys().cloned().collect() },
+        None if config.simulated => Target::Simulated {
+            mode: context.settings.mode(name),
+            applied: counters.applied,
+            repeats: counters.repeats,
+        },
+        None => Target::Unset,
+    };
+    Ok(DestinationStatus {
+        name: name.clone(),
+        target,
+        policy: config.policy(),
+        health: Health::Healthy,
+        concern: None,
+        urgent: false,
+        paused: queue.pause(context, name),
+        failures_in_a_row: breaker.map_or(0, Breaker::failures_in_a_row),
+        failure_threshold: FAILURE_THRESHOLD,
+        down_since: breaker.and_then(Breaker::down_since),
+        breaker_probe_at: queue.probe_at(context, name),
+        deliveries: counters.deliveries,
+        in_flight: queue.tries_in_flight_to(name),
+        tries: counters.tries,
+        failed_tries: counters.failed_tries,
+        oldest_waiting_at: if counters.deliveries.waiting > 0 {
+            monitor.oldest_waiting_at(context, name)?
+        } else {
+            None
+        },
+        answer_p50_ms: monitor.activity.answer_time_ms(name, 50),
+        answer_p99_ms: monitor.activity.answer_time_ms(name, 99),
+        previous_secret_until: context.settings.overlap(name, context.now).map(|overlap| overlap.until),
+        activity: monitor.activity.delivered(name),
+    })
+}
+
+/// The sources and destinations whose status can change while nothing happens.
+fn changing_with_time<'a>(parts: &'a Parts, context: &'a Context) -> impl Iterator<Item = Name> + 'a {
+    let waiting =
+        parts.counters.destinations().filter(|(_, it)| it.deliveries.waiting > 0).map(|(name, _)| name);
+    let overlaps = context.settings.switches.overlaps.iter();
+    let overlap_just_ended =
+        overlaps.filter(|(_, it)| it.until <= context.now && context.now < it.until + REFUSAL_IS_RECENT_FOR);
+    let just_refused = context.config().sources.keys().filter(|name| {
+        parts.refusals.of(name).last_at.is_some_and(|at| context.now < at + REFUSAL_IS_RECENT_FOR * 2)
+    });
+    waiting.chain(overlap_just_ended.map(|(name, _)| name)).chain(just_refused).cloned()
+}
+
+pub fn changes(reader: &mut Reader, poll: &PollChanges) -> Result<Changes> {
+    let Reader { context, parts, .. } = *reader;
+    if poll.only_changed {
+        reader.monitor.feed.refresh(context.now, changing_with_time(parts, context));
     }
-
-    fn destination_status(&mut self, name: &Name, config: &DestinationConfig) -> Result<DestinationStatus> {
-        let oldest_waiting_at = self.oldest_waiting(name)?;
-        let breaker_probe_at = self.rules.destinations.get(name).and_then(|it| self.probe_at(name, it));
-        let previous_secret_until = self.overlap(name).map(|overlap| overlap.until);
-        let settings = &self.rules.settings;
-        let tally = self.tally.destination(name);
-        let activity = self.activity.destinations.entry(name.clone()).or_default();
-        let target = match address::masked(config) {
-            Some(url) => Target::Address { url, headers: config.headers.keys().cloned().collect() },
-            None if config.simulated => {
-                let mode = settings.modes.get(name).copied().unwrap_or_default();
-                Target::Simulated { mode, applied: tally.applied, repeats: tally.repeats }
-            }
-            None => Target::Unset,
+    let Since { rows, has_all_rows, statuses } = reader.monitor.feed.since(poll.cursor.as_deref());
+    let (mut event_ids, mut delivery_ids, mut sent_again) =
+        (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
+    for row in rows {
+        match row {
+            Change::Event(id) => event_ids.insert(id),
+            Change::Delivery(id) => delivery_ids.insert(id) | event_ids.insert(id.event),
+            Change::SentAgain(id) => sent_again.insert(id),
         };
-        Ok(DestinationStatus {
-            name: name.clone(),
-            target,
-            policy: config.policy(),
-            paused: settings.pauses.get(name).copied().or(tally.health.is_gone.then_some(Pause::Gone)),
-            failures_in_a_row: tally.health.failures_in_a_row,
-            failure_threshold: FAILURE_THRESHOLD,
-            down_since: tally.health.down_since,
-            breaker_probe_at,
-            deliveries: tally.deliveries,
-            in_flight: self.flights.load(name).tries,
-            tries: tally.tries,
-            failed_tries: tally.failed_tries,
-            oldest_waiting_at,
-            answer_p50_ms: activity.answer_time(50),
-            answer_p99_ms: activity.answer_time(99),
-            previous_secret_until,
-            activity: activity.delivered.clone(),
-        })
     }
-
-    /// The queue is sorted by next try and not by age. In a long one this is the oldest that has been seen.
-    fn oldest_waiting(&mut self, name: &Name) -> Result<Option<Timestamp>> {
-        if self.tally.deliveries(Some(name)).waiting == 0 {
-            return Ok(None);
-        }
-        let known = &mut self.activity.destinations.entry(name.clone()).or_default().oldest_waiting;
-        if let Some((id, _)) = *known
-            && self.store.delivery(id)?.is_none_or(|delivery| delivery.status != DeliveryStatus::Waiting)
+    let is_too_much = event_ids.len().max(delivery_ids.len()) > limits::CHANGED_ROWS;
+    let only = statuses.filter(|_| poll.only_changed);
+    let mut changes = Changes {
+        cursor: reader.monitor.cursor(),
+        gap: !has_all_rows || is_too_much,
+        overview: overview(reader, only.as_ref())?,
+        partial: only.is_some(),
+        events: Vec::new(),
+        deliveries: Vec::new(),
+        sent_again: sent_again.into_iter().collect(),
+    };
+    for id in event_ids.into_iter().filter(|_| !is_too_much) {
+        let Some(event) = context.store.event(id)?.filter(|event| event.kept != Kept::IdOnly) else {
+            continue;
+        };
+        for delivery in
+            context.store.deliveries_of(id)?.into_iter().filter(|it| delivery_ids.contains(&it.id))
         {
-            *known = None;
+            changes.deliveries.push(deliveries::show(parts, context, delivery, &event)?);
         }
-        if known.is_none_or(|(_, found_at)| found_at + OLDEST_TRUSTED_FOR < self.now) {
-            let candidates =
-                self.store.oldest_waiting(name, OLDEST_AMONG)?.into_iter().chain(known.map(|(id, _)| id));
-            *known = candidates.min().map(|id| (id, self.now));
-        }
-        known.map(|(id, _)| Ok(self.store.event_of(id.event)?.received_at)).transpose()
+        changes.events.push(events::show(context, event)?);
     }
-
-    pub(super) fn changes_since(&mut self, cursor: Option<&str>) -> Result<Changes> {
-        let (mut events, mut deliveries, mut sent_again) =
-            (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
-        let (known, is_complete) = self.changes.since(cursor);
-        let mut gap = !is_complete;
-        for change in known {
-            match change {
-                Change::Event(id) => events.insert(id),
-                Change::Delivery(id) => deliveries.insert(id) | events.insert(id.event),
-                Change::SentAgain(id) => sent_again.insert(id),
-            };
-        }
-        if events.len().max(deliveries.len()) > MOST_CHANGED_ROWS {
-            gap = true;
-            events.clear();
-        }
-        let mut changes = Changes {
-            cursor: self.changes.cursor(),
-            gap,
-            overview: self.overview()?,
-            events: Vec::new(),
-            deliveries: Vec::new(),
-            sent_again: sent_again.into_iter().collect(),
-        };
-        for id in events {
-            let Some(event) = self.store.event(id)?.filter(|event| event.kept != Kept::IdOnly) else {
-                continue;
-            };
-            for delivery in self.store.deliveries_of(id)?.into_iter().filter(|it| deliveries.contains(&it.id))
-            {
-                changes.deliveries.push(self.show_delivery(delivery, &event)?);
-            }
-            changes.events.push(self.show_event(event)?);
-        }
-        Ok(changes)
-    }
+    Ok(changes)
 }

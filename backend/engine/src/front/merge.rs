@@ -3,15 +3,14 @@
 use std::collections::BTreeMap;
 
 use switchboard_shared::{
-    Cursor, HubNumber,
-    api::{ApiError, ErrorCode},
+    Cursor, limits,
     model::{
         Changes, DestinationStatus, Job, JobState, Listed, Order, Overview, Page, Plan, SourceStatus, Target,
         Usage,
     },
 };
 
-use crate::earliest;
+use crate::base::earliest;
 
 /// Folds each later item into the first with the same key.
 fn by_key<T, K: Ord>(
@@ -30,93 +29,70 @@ fn by_key<T, K: Ord>(
     merged
 }
 
-fn into_one<T>(items: Vec<T>, fold: impl Fn(&mut T, T)) -> Result<T, ApiError> {
-    by_key(items, |_| (), fold)
-        .pop()
-        .ok_or_else(|| ErrorCode::Unavailable.because("No hub answered. Try again."))
-}
-
 /// A hub that stopped early may have more just past its cursor, so nothing beyond that can be shown yet.
-pub fn pages<T: Listed>(pages: Vec<Page<T>>, order: Order, limit: usize) -> Page<T> {
+pub fn add_page<T: Listed>(all: &mut Page<T>, part: Page<T>, order: Order, limit: usize) {
     let compare = |a: &Cursor, b: &Cursor| if order == Order::Oldest { a.cmp(b) } else { b.cmp(a) };
-    let frontier = pages.iter().filter_map(|page| page.next).min_by(compare);
-    let mut items: Vec<_> = pages.into_iter().flat_map(|page| page.items).collect();
+    let (frontier, items) = (all.next.into_iter().chain(part.next).min_by(compare), &mut all.items);
+    items.extend(part.items);
     items.retain(|item| frontier.is_none_or(|frontier| compare(&item.cursor(), &frontier).is_le()));
     items.sort_by(|a, b| compare(&a.cursor(), &b.cursor()));
     let is_cut = items.len() > limit;
     items.truncate(limit);
-    let next = if is_cut { items.last().map(Listed::cursor) } else { frontier };
-    Page::new(items, next)
+    all.next = if is_cut { items.last().map(Listed::cursor) } else { frontier };
 }
 
 pub fn jobs(parts: impl IntoIterator<Item = Job>) -> Vec<Job> {
-    by_key(
-        parts,
-        |job| job.id,
-        |job, part| {
-            job.seen += part.seen;
-            job.changed += part.changed;
-            if job.state == JobState::Done || part.state == JobState::Running {
-                job.state = part.state;
-            }
+    by_key(parts, |job| job.id, add_job)
+}
+
+pub fn add_job(all: &mut Job, part: Job) {
+    all.seen += part.seen;
+    all.changed += part.changed;
+    all.skipped += part.skipped;
+    all.note = all.note.take().or(part.note);
+    if all.state == JobState::Done || part.state == JobState::Running {
+        all.state = part.state;
+    }
+}
+
+pub fn add_plan(all: &mut Plan, part: Plan) {
+    all.events_checked += part.events_checked;
+    all.impact = by_key(
+        all.impact.drain(..).chain(part.impact),
+        |it| it.destination.clone(),
+        |impact, part| {
+            impact.gained += part.gained;
+            impact.lost += part.lost;
+            impact.errors += part.errors;
+            impact.first_error = impact.first_error.take().or(part.first_error);
         },
-    )
+    );
+    let stranded = all.stranded.drain(..).chain(part.stranded);
+    all.stranded = by_key(stranded, |it| it.destination.clone(), |it, part| it.waiting += part.waiting);
 }
 
-pub fn job_pages(parts: Vec<Page<Job>>, unreachable_hubs: Vec<HubNumber>) -> Page<Job> {
-    let all = pages(parts, Order::Newest, usize::MAX);
-    Page { items: jobs(all.items), next: all.next, unreachable_hubs }
+pub fn add_changes(all: &mut Changes, part: Changes) {
+    all.gap |= part.gap;
+    all.events.extend(part.events);
+    all.deliveries.extend(part.deliveries);
+    if all.events.len().max(all.deliveries.len()) > 4 * limits::CHANGED_ROWS {
+        (all.gap, all.events, all.deliveries) = (true, Vec::new(), Vec::new());
+    }
+    all.sent_again.extend(part.sent_again);
+    add_overview(&mut all.overview, part.overview);
 }
 
-pub fn plans(plans: Vec<Plan>) -> Result<Plan, ApiError> {
-    into_one(plans, |plan, part| {
-        plan.events_checked += part.events_checked;
-        plan.impact = by_key(
-            plan.impact.drain(..).chain(part.impact),
-            |it| it.destination.clone(),
-            |impact, part| {
-                impact.gained += part.gained;
-                impact.lost += part.lost;
-                impact.errors += part.errors;
-                impact.first_error = impact.first_error.take().or(part.first_error);
-            },
-        );
-        let stranded = plan.stranded.drain(..).chain(part.stranded);
-        plan.stranded = by_key(stranded, |it| it.destination.clone(), |it, part| it.waiting += part.waiting);
-    })
-}
-
-pub fn changes(
-    parts: Vec<Changes>,
-    cursor: String,
-    unreachable: Vec<HubNumber>,
-) -> Result<Changes, ApiError> {
-    let mut changes = into_one(parts, |changes, part| {
-        changes.gap |= part.gap;
-        changes.events.extend(part.events);
-        changes.deliveries.extend(part.deliveries);
-        changes.sent_again.extend(part.sent_again);
-        add_overview(&mut changes.overview, part.overview);
-    })?;
-    changes.events.sort_by_key(|event| event.id);
-    changes.deliveries.sort_by_key(|delivery| delivery.id);
-    changes.overview.server.unreachable_hubs = unreachable;
-    Ok(Changes { cursor, ..changes })
-}
-
-pub fn overviews(parts: Vec<Overview>, unreachable: Vec<HubNumber>) -> Result<Overview, ApiError> {
-    let mut overview = into_one(parts, add_overview)?;
-    overview.server.unreachable_hubs = unreachable;
-    Ok(overview)
-}
-
-fn add_overview(all: &mut Overview, part: Overview) {
+pub fn add_overview(all: &mut Overview, part: Overview) {
     let (server, other) = (&mut all.server, part.server);
     server.events_by_hub.extend(other.events_by_hub);
     server.storage_bytes += other.storage_bytes;
     server.storage_limit_bytes =
         server.storage_limit_bytes.zip(other.storage_limit_bytes).map(|(a, b)| a.saturating_add(b));
     server.storage_nearly_full |= other.storage_nearly_full;
+    let backlogs = server.largest_backlog.take().into_iter().chain(other.largest_backlog);
+    let backlogs = by_key(backlogs, |it| it.destination.clone(), |it, part| it.deliveries += part.deliveries);
+    server.largest_backlog = backlogs.into_iter().max_by_key(|backlog| backlog.deliveries);
+    server.failed_at_removed_destinations += other.failed_at_removed_destinations;
     server.usage = server.usage.zip(other.usage).map(|(a, b)| Usage {
         requests: a.requests + b.requests,
         alarms: a.alarms + b.alarms,
@@ -136,6 +112,7 @@ fn add_source(all: &mut SourceStatus, part: SourceStatus) {
     all.received += part.received;
     all.stored += part.stored;
     all.repeats += part.repeats;
+    all.reused_ids += part.reused_ids;
     all.refused += part.refused;
     all.recheckable += part.recheckable;
     all.last_event_at = all.last_event_at.max(part.last_event_at);

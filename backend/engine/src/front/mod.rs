@@ -1,28 +1,24 @@
 //! What happens to a request before it reaches a hub. On the edge this is the Worker's part.
 
-mod fleet;
-mod gate;
+mod auth;
+mod failover;
 mod merge;
-mod metrics;
-mod screen;
+mod prefilter;
+mod router;
 pub mod upload;
 
-pub use fleet::{Fleet, Hubs};
-pub use gate::{Entry, Gate};
-pub(crate) use metrics::metrics;
-pub use screen::{Directory, Flood, Hint, Screen, Screened};
-use switchboard_shared::api::{ApiError, ErrorCode};
+pub use auth::{Auth, Entry};
+pub use failover::send_to_its_hub;
+pub use prefilter::{Directory, Prefilter};
+pub use router::{Hubs, ShardRouter};
 
-use crate::Response;
+use crate::base::Response;
+pub use crate::{
+    admin::assess,
+    intake::{Flood, Hint},
+};
 
-pub fn unknown_source() -> ApiError {
-    ErrorCode::NotFound.because("There is no such source. Check the address against the Sources screen.")
-}
-
+/// The answer of `/healthz` when all is well.
 pub fn healthy() -> Response {
     Response::bytes("text/plain", "ok\n")
-}
-
-pub(crate) fn openapi() -> Response {
-    Response::bytes(Response::JSON, include_str!("../../../../docs/openapi.json"))
 }

@@ -8,7 +8,7 @@ mod budget;
 
 use std::{pin::pin, time::Duration};
 
-pub use budget::{Budget, Limits, Permit, Pool};
+pub use budget::{Budget, Permit, Pool, PoolSizes};
 use budget::{Demand, Status};
 use futures_util::future::{Either, select};
 use switchboard_shared::{
@@ -16,8 +16,6 @@ use switchboard_shared::{
     api::{ApiError, ErrorCode},
     limits::{UPLOAD_RATE, UPLOAD_SILENCE},
 };
-
-use crate::{Arrival, intake::Verdict, routing::Payload};
 
 const TINY_BYTES: usize = 32 << 10;
 /// The largest body in the small pool. Nearly all real events are smaller.
@@ -50,10 +48,13 @@ const SILENCE_WHEN_CONTENDED: Duration = Duration::from_millis(750);
 
 /// What an upload needs from its host.
 pub trait Runtime {
+    /// A running timer.
     type Sleep: Future<Output = ()> + Unpin;
 
+    /// The present time.
     fn now(&self) -> Timestamp;
 
+    /// Starts a timer.
     fn sleep(&self, time: Duration) -> Self::Sleep;
 
     /// Whether new connections wait for old ones to end.
@@ -74,7 +75,9 @@ pub enum Uploader {
 /// What is known of a request before its body is read.
 #[derive(Clone, Copy)]
 pub struct Head {
+    /// Who is sending it.
     pub uploader: Uploader,
+    /// The size of its headers.
     pub header_bytes: usize,
     /// The Content-Length.
     pub announced: Option<u64>,
@@ -117,6 +120,7 @@ pub struct Transfer<R: Runtime> {
 }
 
 impl<R: Runtime> Transfer<R> {
+    /// It holds no memory until the first piece is reserved.
     pub fn new(runtime: R, budget: &Budget, head: Head) -> Self {
         let permit = budget.permit(head.overhead(), head.uploader == Uploader::Operator, runtime.now());
         let (tick, (reading_for, waiting_for)) = (runtime.sleep(TICK), Default::default());
@@ -208,18 +212,7 @@ async fn wait_for(
     if status == Status::Granted { Ok(()) } else { Err(no_memory()) }
 }
 
-/// About what an inspected webhook holds besides its body, until it is committed.
-pub fn scratch_bytes(arrival: &Arrival) -> usize {
-    const DELIVERY_BYTES: usize = 128;
-    let Verdict::Accept(event) = &arrival.verdict else { return 0 };
-    let payloads = event.routed.iter().map(|routed| match &routed.payload {
-        Payload::Original => DELIVERY_BYTES,
-        Payload::Templated(text) | Payload::Broken(text) => DELIVERY_BYTES + text.len(),
-    });
-    let compressed = event.body.bytes.len().min(1 << 20);
-    payloads.sum::<usize>() + compressed + event.key.as_ref().map_or(0, String::len)
-}
-
+/// The answer to an upload that stalled or broke off.
 pub fn stalled() -> ApiError {
     ErrorCode::UploadStalled.because("The upload stalled or broke off. Nothing was stored; send it again.")
 }
@@ -268,7 +261,7 @@ mod tests {
 
     fn budget() -> Budget {
         let size = 1 << 20;
-        Budget::new(Limits {
+        Budget::new(PoolSizes {
             tiny: size,
             small: size,
             medium: size,

@@ -1,106 +1,85 @@
-//! From a webhook to a verdict: everything about intake that needs no database.
+//! From a webhook to its answer: judging it, and then storing it as an event or listing it as a refusal.
 
-mod doctor;
-mod headers;
-mod identity;
-mod source;
-pub mod variant;
+mod events;
+mod refusal_budget;
+mod refusals;
+mod unknown_sources;
+mod verdict;
 
-use bytes::Bytes;
-pub use doctor::diagnose;
-pub use headers::{content_type, descriptive_headers, masked_headers};
-pub use identity::Identity;
-pub use source::{Fault, Identified, Inspected, Sources};
-use switchboard_shared::{Headers, HubNumber, IdempotencyKey, Name, Timestamp};
+pub use events::{emit, store_if_it_passes};
+pub use refusals::Refusals;
+use serde::{Deserialize, Serialize};
+use switchboard_shared::{HubNumber, Name, api::ErrorCode};
+pub use unknown_sources::{UnknownSourceLimiter, unknown_source};
+pub use verdict::Arrival;
+use verdict::Verdict;
 
 use crate::{
-    Rules,
-    expr::Subject,
-    routing::Routed,
-    setup::Fingerprint,
-    store::{Body, Content, EventRow},
+    base::{Response, Result},
+    queue::Queue,
+    tx::Tx,
 };
 
-/// A POST to `/hooks/<source>`.
+/// What a hub answers a webhook with.
 #[derive(Debug, Clone)]
-pub struct Webhook {
-    pub source: Name,
-    pub headers: Headers,
-    pub upload: Upload,
-    pub received_at: Timestamp,
-    /// The id of an event whose source has none. A host that may pass a webhook on twice has to give one.
-    pub nonce: Option<IdempotencyKey>,
+pub struct Answer {
+    /// For the sender.
+    pub response: Response,
+    /// For whatever stands in front of the hub.
+    pub hint: Option<Hint>,
 }
 
-#[derive(Debug, Clone)]
-pub enum Upload {
-    Body(Bytes),
-    /// It passed the limit at or before this many bytes, and the rest was not read.
-    TooLarge(u64),
+impl<T: Into<Response>> From<T> for Answer {
+    fn from(response: T) -> Self {
+        Self { response: response.into(), hint: None }
+    }
 }
 
-/// A webhook that has been inspected, and waits to be committed.
-pub struct Arrival {
-    pub(crate) webhook: Webhook,
-    /// The settings it was judged by. If they change before the commit, it is judged again.
-    pub(crate) revision: u64,
-    pub(crate) verdict: Verdict,
-}
-
-pub enum Verdict {
-    Accept(Box<Accepted>),
-    Refuse(Fault),
-    UnknownSource,
-    /// It belongs to another hub.
+/// What a hub tells the front beside an answer.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Hint {
+    /// Nothing was stored. Give the webhook to that hub.
     Elsewhere(HubNumber),
+    /// The hub no longer lists requests like this one, and need not see them.
+    Flooded(Flood),
 }
 
-/// An event that is ready to be stored.
-pub struct Accepted {
-    /// `None` for a source that has no ids.
-    pub sender_id: Option<String>,
-    pub event_type: String,
-    pub key: Option<String>,
-    /// Without secrets.
-    pub headers: Headers,
-    /// Set if it was the previous secret that matched.
-    pub previous_secret: Option<Fingerprint>,
-    pub body: Body,
-    pub routed: Vec<Routed>,
+/// A kind of request that comes faster than a hub lists it.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Flood {
+    /// Requests to sources that do not exist.
+    UnknownSources,
+    /// Refused requests to one source.
+    Refusals {
+        /// The source that they are sent to.
+        source: Name,
+        /// Whether they are of the kind that a re-check could admit.
+        kept: bool,
+    },
 }
 
-/// A stored event, as its expressions see it.
-pub fn subject_of(event: &EventRow, Content { headers, body }: Content) -> Subject {
-    let mut subject = Subject::new(event.source.clone(), event.received_at, headers, body);
-    subject.event_type.clone_from(&event.event_type);
-    variant::original_id(&event.sender_id).clone_into(&mut subject.sender_id);
-    subject
-}
-
-impl Rules {
-    /// Verifies, identifies, routes and compresses.
-    pub fn inspect(&self, webhook: Webhook) -> Arrival {
-        Arrival { verdict: self.judge(&webhook), revision: self.settings.revision, webhook }
-    }
-
-    pub(crate) fn judge(&self, webhook: &Webhook) -> Verdict {
-        match self.sources.inspect(webhook) {
-            None => Verdict::UnknownSource,
-            Some(Inspected { hub: Some(hub), .. }) if hub != self.host.hub => Verdict::Elsewhere(hub),
-            Some(Inspected { result: Err(fault), .. }) => Verdict::Refuse(fault),
-            Some(Inspected { result: Ok(event), .. }) => Verdict::Accept(Box::new(self.accept(event))),
+/// Stores or refuses one webhook. With `may_send`, its first tries may start in the same transaction.
+pub fn admit(
+    tx: &mut Tx,
+    queue: &mut Queue,
+    refusals: &mut Refusals,
+    unknown_sources: &mut UnknownSourceLimiter,
+    Arrival { webhook, revision, verdict }: &Arrival,
+    may_send: bool,
+) -> Result<Answer> {
+    let judged_again = (*revision != tx.settings.switches.revision).then(|| tx.settings.judge(webhook));
+    match judged_again.as_ref().unwrap_or(verdict) {
+        Verdict::Accept(accepted) => {
+            let events::Stored { id, is_repeat } =
+                events::store(tx, queue, &webhook.source, accepted, webhook.received_at, may_send)?;
+            Ok(Response::bytes(Response::JSON, format!(r#"{{"id":"{id}","repeat":{is_repeat}}}"#)).into())
         }
-    }
-
-    pub(crate) fn accept(
-        &self,
-        Identified { mut subject, has_id, key, previous_secret }: Identified,
-    ) -> Accepted {
-        let routed = self.router.route(&subject, key.as_ref().err().map(String::as_str));
-        let (sender_id, event_type) =
-            (std::mem::take(&mut subject.sender_id), std::mem::take(&mut subject.event_type));
-        let (headers, body) = subject.into_parts();
-        let (sender_id, key) = (has_id.then_some(sender_id), key.unwrap_or_default());
-        Accepted { sender_id, event_type, key, headers, previous_secret, body: Body::new(body), routed }
+        Verdict::Refuse(fault) => refusals.refuse(tx, webhook, fault),
+        Verdict::UnknownSource => Ok(unknown_sources.refuse(tx.now)),
+        Verdict::Elsewhere(hub) => {
+            let unplaced = ErrorCode::Unavailable
+                .because("The hubs are taking up a new config. Nothing was stored; try again.");
+            Ok(Answer { response: unplaced.into(), hint: Some(Hint::Elsewhere(*hub)) })
+        }
     }
 }

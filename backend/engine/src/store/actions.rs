@@ -5,7 +5,7 @@ use std::time::Duration;
 use switchboard_shared::{Serial, Timestamp, model::Action};
 
 use super::{Span, Store};
-use crate::error::Result;
+use crate::base::Result;
 
 const KEPT_FOR: Duration = Duration::from_secs(400 * 86_400);
 

@@ -5,7 +5,7 @@ use bytes::Bytes;
 use switchboard_shared::{EventId, HubNumber, RefusalId, Serial};
 
 use super::Store;
-use crate::error::{Error, Result};
+use crate::base::{Error, Result};
 
 const INLINE_BYTES: usize = 256 * 1024;
 const PART_BYTES: usize = 1024 * 1024;

@@ -8,8 +8,8 @@ use switchboard_shared::{
     model::DeliveryStatus,
 };
 
-use crate::{
-    error::{Error, Result},
+use crate::base::{
+    Error, Result,
     sql::{Row, Value},
 };
 
@@ -26,18 +26,39 @@ pub trait FromColumn: Sized {
 pub struct Columns<'a> {
     row: &'a dyn Row,
     index: usize,
+    is_damaged: bool,
 }
 
 impl<'a> Columns<'a> {
     pub fn of(row: &'a dyn Row) -> Self {
-        Self { row, index: 0 }
+        Self { row, index: 0, is_damaged: false }
     }
 
-    pub fn next<T: FromColumn>(&mut self) -> Result<T> {
-        let value = self.row.column(self.index)?;
+    /// `None` if the column holds something else.
+    pub fn next_if_readable<T: FromColumn>(&mut self) -> Result<Option<T>> {
         self.index += 1;
-        T::from_column(value)
+        self.row.column(self.index - 1).map(T::from_column)
+    }
+
+    /// Fails if the column holds something else.
+    pub fn next<T: FromColumn>(&mut self) -> Result<T> {
+        self.next_if_readable()?
             .ok_or_else(|| Error::damaged(format_args!("a column is not a {}", std::any::type_name::<T>())))
+    }
+
+    /// Gives `stand_in` if the column holds something else, and notes that the row is damaged.
+    pub fn next_or<T: FromColumn>(&mut self, stand_in: T) -> Result<T> {
+        self.next_or_else(|| stand_in)
+    }
+
+    pub fn next_or_else<T: FromColumn>(&mut self, stand_in: impl FnOnce() -> T) -> Result<T> {
+        let value = self.next_if_readable()?;
+        self.is_damaged |= value.is_none();
+        Ok(value.unwrap_or_else(stand_in))
+    }
+
+    pub fn is_damaged(&self) -> bool {
+        self.is_damaged
     }
 }
 
@@ -107,7 +128,6 @@ text_columns! {
     Name: |name| Cow::Borrowed(name), |text| text.parse().ok();
     Headers: |headers| headers.as_text().into(), |text| Some(Headers::from_text(text.into_owned()));
     IdempotencyKey: |key| key.to_string().into(), |text| text.parse().ok();
-    super::Marks: |marks| marks.0.as_str().into(), |text| Some(super::Marks(text.into_owned()));
 }
 
 impl ToColumn for str {

@@ -1,58 +1,29 @@
-//! Deliveries. This table is also the queue: see the `queue` index.
+//! Reading deliveries. This table is also the queue: see the `queue` index.
 
-use std::time::Duration;
+use switchboard_shared::{DeliveryId, EventId, IdempotencyKey, Name, Timestamp, model::DeliveryStatus};
 
-use switchboard_shared::{
-    DeliveryId, EventId, IdempotencyKey, Name, Timestamp,
-    model::{DeliveryStatus, Try},
-};
+use super::{Span, Store, column::Columns, tries::read_try};
+use crate::base::{Delivery, Error, Marks, Overflow, Progress, Result, State};
 
-use super::{
-    EventRow, Marks, Span, Store,
-    column::{Columns, Json},
-};
-use crate::error::Result;
-
-/// The `due` of a delivery that waits behind another with the same key.
-pub const PARKED: Timestamp = Timestamp::from_millis(1 << 52);
-
-#[derive(Debug, Clone)]
-pub struct DeliveryRow {
-    pub id: DeliveryId,
-    pub destination: Name,
-    pub key: IdempotencyKey,
-    /// Its event's source and key.
-    pub line: Option<String>,
-    pub replay: bool,
-    pub status: DeliveryStatus,
-    /// When to try next. During a try, when that try counts as interrupted.
-    pub due: Option<Timestamp>,
-    /// When the try in flight began.
-    pub started: Option<Timestamp>,
-    /// How many tries have begun.
-    pub tries: u32,
-    /// How many of the schedule's tries are used up.
-    pub used: u32,
-    /// How many tries in a row were interrupted.
-    pub interruptions: u32,
-    /// How often a person has had it start again.
-    pub resends: u32,
-    /// Whether a filter or template failed, so that a resend has to route it again.
-    pub misrouted: bool,
-    pub marks: Marks,
-    pub note: Option<String>,
-    pub last_try: Option<Try>,
-    /// Whether the row holds a body of its own.
-    pub templated: bool,
-}
+/// The `due` column of a blocked delivery: after every real time, but still in the `queue` index.
+pub(super) const BLOCKED: Timestamp = Timestamp::from_millis(1 << 52);
 
 macro_rules! select {
-    ($($rest:literal),*) => {
+    ($($rest:expr),*) => {
         concat!(
-            "SELECT event, number, destination, key, line, replay, status, coalesce(claim_ends, due), started, tries,
-                used, interruptions, resends, misrouted, marks, note, last_try, body IS NOT NULL FROM deliveries ",
+            "SELECT event, number, destination, idempotency_key, ordering_key, replay, status,
+                coalesce(lease_ends, due), started, tries, used, interruptions, resends, misrouted, note, marks,
+                last_try, (SELECT text FROM texts WHERE id = answer_text), answer_text, length(body),
+                body_text IS NOT NULL FROM deliveries ",
             $($rest),*
         )
+    };
+}
+
+/// Leaves out a row whose id is damaged. Nothing could update it, so it would head its queue for ever.
+macro_rules! has_id {
+    () => {
+        " +event BETWEEN 0 AND 9007199254740991 AND +number BETWEEN 0 AND 4294967295 "
     };
 }
 
@@ -60,231 +31,159 @@ fn read_id(row: &mut Columns) -> Result<DeliveryId> {
     Ok(DeliveryId { event: row.next()?, number: row.next()? })
 }
 
-impl DeliveryRow {
-    /// A delivery that nothing has happened to yet.
-    pub fn new(event: &EventRow, number: u32, destination: Name, key: IdempotencyKey) -> Self {
-        Self {
-            id: DeliveryId { event: event.id, number },
-            destination,
-            key,
-            line: event.line(),
-            replay: false,
-            status: DeliveryStatus::Waiting,
-            due: None,
-            started: None,
-            tries: 0,
-            used: 0,
-            interruptions: 0,
-            resends: 0,
-            misrouted: false,
-            marks: Marks::default(),
-            note: None,
-            last_try: None,
-            templated: false,
-        }
-    }
+/// Reads the columns `status`, `due` and `started`.
+fn read_state(row: &mut Columns) -> Result<State> {
+    let status = row.next_or(None)?;
+    let (due, started) = (row.next_or(Some(Timestamp::EPOCH))?, row.next_or(None)?);
+    Ok(match (status, due, started) {
+        (Some(DeliveryStatus::Delivered), None, _) => State::Delivered,
+        (Some(DeliveryStatus::Cancelled), None, try_started) => State::Cancelled { try_started },
+        (_, None, _) => State::Failed,
+        (_, Some(BLOCKED), _) => State::Blocked,
+        (_, Some(until), Some(started)) => State::Leased { started, until },
+        (_, Some(due), None) => State::Scheduled { due },
+    })
+}
 
-    fn read(row: &mut Columns) -> Result<Self> {
-        Ok(Self {
-            id: read_id(row)?,
-            destination: row.next()?,
-            key: row.next()?,
-            line: row.next()?,
-            replay: row.next()?,
-            status: row.next()?,
-            due: row.next()?,
-            started: row.next()?,
-            tries: row.next()?,
-            used: row.next()?,
-            interruptions: row.next()?,
-            resends: row.next()?,
-            misrouted: row.next()?,
-            marks: row.next()?,
-            note: row.next()?,
-            // A damaged record of a try must not stop the queue.
-            last_try: row.next::<Option<String>>()?.and_then(|json| serde_json::from_str(&json).ok()),
-            templated: row.next()?,
-        })
-    }
+/// A column that cannot be read gets a stand-in, and marks the delivery as damaged.
+fn read(row: &mut Columns) -> Result<Delivery> {
+    let id = read_id(row)?;
+    let destination = row.next_or_else(Name::unreadable)?;
+    let key_from_id = IdempotencyKey((id.event.0.number() as u128) << 32 | u128::from(id.number));
+    let (idempotency_key, ordering_key, is_replay) =
+        (row.next_or(key_from_id)?, row.next_or(None)?, row.next_or(false)?);
+    let progress = Progress {
+        state: read_state(row)?,
+        tries: row.next_or(0)?,
+        counted_tries: row.next_or(0)?,
+        interruptions: row.next_or(0)?,
+        resends: row.next_or(0)?,
+        is_misrouted: row.next_or(true)?,
+        note: row.next_or(None)?,
+    };
+    let mut delivery = Delivery::new(id, destination, idempotency_key, progress);
+    (delivery.ordering_key, delivery.is_replay) = (ordering_key, is_replay);
+    delivery.marks = Marks(row.next_if_readable()?.unwrap_or_default());
+    delivery.last_try = read_try(row)?;
+    let (answer, inline_body_bytes): (_, Option<usize>) = (row.next_if_readable()?, row.next()?);
+    delivery.overflow = Overflow { answer, inline_body_bytes: inline_body_bytes.unwrap_or(0) };
+    delivery.is_templated = row.next()? || inline_body_bytes.is_some();
+    delivery.is_damaged = row.is_damaged();
+    Ok(delivery)
 }
 
 impl Store {
-    /// Stores a delivery that has no ended try.
-    pub fn insert_delivery(&self, delivery: &DeliveryRow, body: Option<&str>) -> Result<()> {
-        let DeliveryRow {
-            id,
-            destination,
-            key,
-            line,
-            replay,
-            status,
-            due,
-            started,
-            tries,
-            misrouted,
-            note,
-            ..
-        } = delivery;
-        self.execute(
-            "INSERT INTO deliveries
-                (event, number, destination, key, line, replay, status, due, started, tries, misrouted, note, body)
-            VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            params![id.event, id.number, destination, key, line, replay, status, due, started, tries, misrouted, note, body],
-        )
-        .map(drop)
+    pub fn delivery(&self, id: DeliveryId) -> Result<Option<Delivery>> {
+        self.one(select!("WHERE event = ? AND number = ?"), params![id.event, id.number], read)
     }
 
-    pub fn update_delivery(&self, delivery: &DeliveryRow) -> Result<()> {
-        let DeliveryRow { id, status, due, started, tries, used, interruptions, resends, .. } = delivery;
-        let DeliveryRow { misrouted, marks, note, .. } = delivery;
-        let last_try = delivery.last_try.as_ref().map(Json);
-        self.execute(
-            "UPDATE deliveries SET status = ?, due = ?, claim_ends = NULL, started = ?, tries = ?, used = ?,
-                interruptions = ?, resends = ?, misrouted = ?, marks = ?, note = ?, last_try = ?
-            WHERE event = ? AND number = ?",
-            params![
-                status,
-                due,
-                started,
-                tries,
-                used,
-                interruptions,
-                resends,
-                misrouted,
-                marks,
-                note,
-                last_try,
-                id.event,
-                id.number
-            ],
-        )
-        .map(drop)
-    }
-
-    /// Leaves the status alone, which saves rewriting the entry in `lines`.
-    pub fn update_schedule(&self, delivery: &DeliveryRow) -> Result<()> {
-        let DeliveryRow { id, due, started, tries, .. } = delivery;
-        let statement = "UPDATE deliveries SET due = ?, claim_ends = NULL, started = ?, tries = ?
-            WHERE event = ? AND number = ?";
-        self.execute(statement, params![due, started, tries, id.event, id.number]).map(drop)
-    }
-
-    /// Saves rewriting the entry in `queue` as well. So [`Self::due_deliveries`] gives it before its time.
-    pub fn claim_in_place(&self, delivery: &DeliveryRow) -> Result<()> {
-        let DeliveryRow { id, due, started, tries, .. } = delivery;
-        let statement =
-            "UPDATE deliveries SET claim_ends = ?, started = ?, tries = ? WHERE event = ? AND number = ?";
-        self.execute(statement, params![due, started, tries, id.event, id.number]).map(drop)
-    }
-
-    pub fn delivery(&self, id: DeliveryId) -> Result<Option<DeliveryRow>> {
-        self.one(select!("WHERE event = ? AND number = ?"), params![id.event, id.number], DeliveryRow::read)
-    }
-
-    pub fn deliveries_of(&self, event: EventId) -> Result<Vec<DeliveryRow>> {
-        self.all(select!("WHERE event = ? ORDER BY number"), params![event], DeliveryRow::read)
+    pub fn deliveries_of(&self, event: EventId) -> Result<Vec<Delivery>> {
+        self.all(select!("WHERE event = ? AND", has_id!(), "ORDER BY number"), params![event], read)
     }
 
     pub fn statuses_of(&self, event: EventId) -> Result<Vec<DeliveryStatus>> {
-        self.all("SELECT status FROM deliveries WHERE event = ?", params![event], |row| row.next())
+        self.all("SELECT status FROM deliveries WHERE event = ?", params![event], |row| {
+            row.next_or(DeliveryStatus::Failed)
+        })
     }
 
-    /// The latest deliveries of the events in `span`.
-    pub fn latest_deliveries(&self, span: Span, limit: usize) -> Result<Vec<DeliveryRow>> {
-        let statement = select!("WHERE event > ? AND event < ? ORDER BY event DESC LIMIT +?");
-        self.all(statement, params![span.after.serial, span.before.serial, limit], DeliveryRow::read)
+    /// The latest deliveries of the events in `span`, newest first.
+    pub fn latest_deliveries(&self, span: Span, limit: usize) -> Result<Vec<Delivery>> {
+        let statement =
+            select!("WHERE event > ? AND event < ? AND", has_id!(), "ORDER BY event DESC LIMIT +?");
+        self.all(statement, params![span.after.serial, span.before.serial, limit], read)
     }
 
-    pub fn due_deliveries(
-        &self,
-        destination: &Name,
-        now: Timestamp,
-        limit: usize,
-    ) -> Result<Vec<DeliveryRow>> {
-        let statement = select!("WHERE destination = ? AND due <= ? ORDER BY due, event, number LIMIT +?");
-        self.all(statement, params![destination, now, limit], DeliveryRow::read)
+    /// The head of a destination's queue. It can include a delivery that was leased in place, whose lease has not
+    /// expired: see [`super::DeliveryWriter::lease_in_place`].
+    pub fn due_deliveries(&self, destination: &Name, now: Timestamp, limit: usize) -> Result<Vec<Delivery>> {
+        let statement = select!(
+            "WHERE destination = ? AND due <= ? AND",
+            has_id!(),
+            "ORDER BY due, event, number LIMIT +?"
+        );
+        self.all(statement, params![destination, now, limit], read)
+    }
+
+    /// The destinations that have waiting deliveries. It reads one index entry for each.
+    pub fn destinations_with_backlog(&self) -> Result<Vec<Name>> {
+        let statement = "SELECT destination FROM deliveries INDEXED BY queue
+            WHERE destination > ? AND due IS NOT NULL ORDER BY destination LIMIT 1";
+        let (mut names, mut after) = (Vec::new(), String::new());
+        while let Some(next) = self.one(statement, params![after], |row| row.next_if_readable::<String>())?.flatten()
+            // Text that is not UTF-8 reads as other text, which could be found again.
+            && next > after
+        {
+            names.extend(next.parse());
+            after = next;
+        }
+        Ok(names)
+    }
+
+    pub fn has_waiting(&self, destination: &Name) -> Result<bool> {
+        let statement = "SELECT 1 FROM deliveries WHERE destination = ? AND due IS NOT NULL LIMIT 1";
+        Ok(self.one(statement, params![destination], |_| Ok(()))?.is_some())
     }
 
     pub fn next_due(&self, destination: &Name) -> Result<Option<Timestamp>> {
-        self.next_due_after(destination, Timestamp::from_millis(-1))
+        self.next_due_after(destination, Timestamp::from_millis(-BLOCKED.millis()))
     }
 
     pub fn next_due_after(&self, destination: &Name, time: Timestamp) -> Result<Option<Timestamp>> {
-        let statement =
-            "SELECT due FROM deliveries WHERE destination = ? AND due > ? AND due < ? ORDER BY due LIMIT 1";
-        self.one(statement, params![destination, time, PARKED], |row| row.next())
+        let statement = concat!(
+            "SELECT due FROM deliveries WHERE destination = ? AND due > ? AND due < ? AND",
+            has_id!(),
+            "ORDER BY due LIMIT 1"
+        );
+        self.one(statement, params![destination, time, BLOCKED], |row| row.next_or(Timestamp::EPOCH))
     }
 
     pub fn next_due_besides(&self, destination: &Name, id: DeliveryId) -> Result<Option<Timestamp>> {
-        let statement = "SELECT due FROM deliveries
-            WHERE destination = ? AND due < ? AND (event, number) != (?, ?) ORDER BY due LIMIT 1";
-        self.one(statement, params![destination, PARKED, id.event, id.number], |row| row.next())
+        let statement = concat!(
+            "SELECT due FROM deliveries WHERE destination = ? AND due < ? AND (event, number) != (?, ?) AND",
+            has_id!(),
+            "ORDER BY due LIMIT 1"
+        );
+        let parameters = params![destination, BLOCKED, id.event, id.number];
+        self.one(statement, parameters, |row| row.next_or(Timestamp::EPOCH))
     }
 
     /// The oldest of the first `limit` in a destination's queue.
     pub fn oldest_waiting(&self, destination: &Name, limit: usize) -> Result<Option<DeliveryId>> {
-        let statement = "SELECT event, number FROM
-            (SELECT event, number FROM deliveries WHERE destination = ? AND due IS NOT NULL ORDER BY due LIMIT +?)
-            ORDER BY event LIMIT 1";
+        let statement = concat!(
+            "SELECT event, number FROM (SELECT event, number FROM deliveries
+                WHERE destination = ? AND due IS NOT NULL AND",
+            has_id!(),
+            "ORDER BY due LIMIT +?) ORDER BY event LIMIT 1"
+        );
         self.one(statement, params![destination, limit], read_id)
     }
 
-    /// The earliest waiting or failed delivery in a line.
-    pub fn head_of_line(&self, destination: &Name, line: &str) -> Result<Option<DeliveryRow>> {
+    /// The earliest waiting or failed delivery with this ordering key.
+    pub fn first_unfinished(&self, destination: &Name, ordering_key: &str) -> Result<Option<Delivery>> {
         let statement = select!(
-            "INDEXED BY lines WHERE destination = ? AND line = ? AND status < 2 ORDER BY event, number LIMIT 1"
+            "INDEXED BY lines WHERE destination = ? AND ordering_key = ? AND status < 2 AND",
+            has_id!(),
+            "ORDER BY event, number LIMIT 1"
         );
-        self.one(statement, params![destination, line], DeliveryRow::read)
+        self.one(statement, params![destination, ordering_key], read)
     }
 
-    pub fn unpark_all(&self, destination: &Name, now: Timestamp) -> Result<()> {
-        let statement = "UPDATE deliveries SET due = ? WHERE destination = ? AND due = ?";
-        self.execute(statement, params![now, destination, PARKED]).map(drop)
-    }
-
-    /// Makes whatever is due after `now` due earlier by `by`, but not before `now`.
-    pub fn bring_forward(&self, destination: &Name, by: Duration, now: Timestamp) -> Result<()> {
-        let statement =
-            "UPDATE deliveries SET due = min(due, max(due - ?1, ?2)), claim_ends = max(claim_ends - ?1, ?2),
-                started = iif(started > ?2, started - ?1, started)
-            WHERE destination = ?3 AND due < ?4 AND coalesce(claim_ends, due) > ?2";
-        self.execute(statement, params![by.as_millis() as u64, now, destination, PARKED]).map(drop)
-    }
-
-    pub fn delivery_body(&self, id: DeliveryId) -> Result<Option<String>> {
-        let statement = "SELECT body FROM deliveries WHERE event = ? AND number = ?";
-        Ok(self.one(statement, params![id.event, id.number], |row| row.next())?.flatten())
-    }
-
-    pub fn set_delivery_body(&self, id: DeliveryId, body: Option<&str>) -> Result<()> {
-        let statement = "UPDATE deliveries SET body = ? WHERE event = ? AND number = ?";
-        self.execute(statement, params![body, id.event, id.number]).map(drop)
-    }
-
-    /// Drops whatever an event's deliveries could hold of its body.
-    pub fn strip_deliveries(&self, event: EventId) -> Result<()> {
-        let statements = [
-            "UPDATE deliveries SET body = NULL, note = iif(misrouted, NULL, note),
-                last_try = iif(json_valid(last_try), json_set(last_try, '$.answer', ''), NULL) WHERE event = ?",
-            "UPDATE earlier_tries SET try = iif(json_valid(try), json_set(try, '$.answer', ''), '') WHERE event = ?",
-        ];
-        statements.into_iter().try_for_each(|statement| self.execute(statement, params![event]).map(drop))
-    }
-
-    /// Removes a delivery with its tries and its line in a ledger.
-    pub fn delete_delivery(&self, delivery: &DeliveryRow) -> Result<()> {
-        let DeliveryRow { id, destination, key, .. } = delivery;
-        if delivery.tries > 1 {
-            self.execute(
-                "DELETE FROM earlier_tries WHERE event = ? AND delivery = ?",
-                params![id.event, id.number],
-            )?;
+    /// What a template made for this delivery, if one did.
+    pub fn templated_body(&self, delivery: &Delivery) -> Result<Option<String>> {
+        if !delivery.is_templated {
+            return Ok(None);
         }
-        self.execute(
-            "DELETE FROM ledger WHERE destination = ? AND event = ? AND key = ?",
-            params![destination, id.event, key],
-        )?;
-        self.execute("DELETE FROM deliveries WHERE event = ? AND number = ?", params![id.event, id.number])
-            .map(drop)
+        let statement = "SELECT coalesce(body, (SELECT text FROM texts WHERE id = body_text))
+            FROM deliveries WHERE event = ? AND number = ?";
+        let body = self.one(statement, params![delivery.id.event, delivery.id.number], |row| row.next())?;
+        body.map(Some).ok_or_else(|| Error::damaged("a templated body is missing"))
+    }
+
+    /// How many deliveries each destination has in each status. It reads the whole table.
+    pub fn recount_deliveries(&self) -> Result<Vec<(Name, DeliveryStatus, u64)>> {
+        self.all("SELECT destination, status, count(*) FROM deliveries GROUP BY 1, 2", &[], |row| {
+            Ok((row.next_or_else(Name::unreadable)?, row.next_or(DeliveryStatus::Failed)?, row.next()?))
+        })
     }
 }

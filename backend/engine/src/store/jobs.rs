@@ -8,21 +8,28 @@ use super::{
     Span, Store,
     column::{Columns, Json},
 };
-use crate::error::Result;
+use crate::base::Result;
 
 const JOBS_KEPT: usize = 200;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct JobRow {
     pub job: Job,
-    /// The last item it has been through.
+    /// The last item that it has been through.
     pub cursor: Option<Cursor>,
-    /// The latest serial when it started. What came later is not its business.
+    /// The latest serial when it started. It takes nothing that was stored later.
     pub end: Serial,
+    /// How often a step was about to begin since one last committed. A step that crashes the server leaves it raised.
+    #[serde(default)]
+    pub attempts: u32,
+    /// How many more items it takes one at a time, to find the one that crashed the server.
+    #[serde(default)]
+    pub single_steps: u32,
 }
 
-fn read(row: &mut Columns) -> Result<JobRow> {
-    Ok(row.next::<Json<JobRow>>()?.0)
+/// A damaged row reads as no job, so that it stops nothing else.
+fn read(row: &mut Columns) -> Result<Option<JobRow>> {
+    Ok(row.next_if_readable::<Json<JobRow>>()?.map(|Json(row)| row))
 }
 
 impl Store {
@@ -33,20 +40,21 @@ impl Store {
     }
 
     pub fn job(&self, id: JobId) -> Result<Option<JobRow>> {
-        self.one("SELECT job FROM jobs WHERE id = ?", params![id], read)
+        self.one("SELECT job FROM jobs WHERE id = ?", params![id], read).map(Option::flatten)
     }
 
     /// Newest first.
     pub fn jobs(&self, span: Span, limit: usize) -> Result<Vec<JobRow>> {
-        self.all(
-            "SELECT job FROM jobs WHERE id < ? ORDER BY id DESC LIMIT +?",
-            params![span.before.serial, limit],
-            read,
-        )
+        let statement = "SELECT job FROM jobs WHERE id < ? ORDER BY id DESC LIMIT +?";
+        Ok(self.all(statement, params![span.before.serial, limit], read)?.into_iter().flatten().collect())
     }
 
     pub fn running_jobs(&self) -> Result<Vec<JobRow>> {
-        self.all("SELECT job FROM jobs WHERE running ORDER BY id", &[], read)
+        Ok(self
+            .all("SELECT job FROM jobs WHERE running ORDER BY id", &[], read)?
+            .into_iter()
+            .flatten()
+            .collect())
     }
 
     pub fn forget_old_jobs(&self) -> Result<()> {

@@ -1,21 +1,21 @@
 //! What the simulated destinations remember, by idempotency key.
 
-use switchboard_shared::{DeliveryId, Name, Serial, archive::LedgerLine, model::LedgerEntry};
+use switchboard_shared::{DeliveryId, Name, archive::LedgerLine, model::LedgerEntry};
 
-use super::{DeliveryRow, Span, Store};
-use crate::error::Result;
+use super::{Span, Store};
+use crate::base::{Delivery, Result};
 
 impl Store {
-    pub fn ledger_line(&self, delivery: &DeliveryRow) -> Result<Option<LedgerLine>> {
+    pub fn ledger_line(&self, delivery: &Delivery) -> Result<Option<LedgerLine>> {
         self.one(
             "SELECT turned_away, applied_at, repeats FROM ledger WHERE destination = ? AND event = ? AND key = ?",
-            params![delivery.destination, delivery.id.event, delivery.key],
-            |row| Ok(LedgerLine { turned_away: row.next()?, applied_at: row.next()?, repeats: row.next()? }),
+            params![delivery.destination, delivery.id.event, delivery.idempotency_key],
+            |row| Ok(LedgerLine { turned_away: row.next_or(0)?, applied_at: row.next_or(None)?, repeats: row.next_or(0)? }),
         )
     }
 
-    pub fn set_ledger_line(&self, delivery: &DeliveryRow, line: LedgerLine) -> Result<()> {
-        let DeliveryRow { id, destination, key, .. } = delivery;
+    pub fn set_ledger_line(&self, delivery: &Delivery, line: LedgerLine) -> Result<()> {
+        let Delivery { id, destination, idempotency_key: key, .. } = delivery;
         self.execute(
             "INSERT OR REPLACE INTO ledger VALUES (?, ?, ?, ?, ?, ?, ?)",
             params![destination, id.event, key, id.number, line.turned_away, line.applied_at, line.repeats],
@@ -41,13 +41,5 @@ impl Store {
                 repeats: row.next()?,
             })
         })
-    }
-
-    /// How many keys were applied and how many repeats ignored, for events after `serial`.
-    pub fn ledger_totals_after(&self, destination: &Name, serial: Serial) -> Result<(u64, u64)> {
-        let statement = "SELECT count(applied_at), ifnull(sum(repeats), 0) FROM ledger WHERE destination = ? AND event > ?";
-        Ok(self
-            .one(statement, params![destination, serial], |row| Ok((row.next()?, row.next()?)))?
-            .unwrap_or_default())
     }
 }

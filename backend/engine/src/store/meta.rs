@@ -4,15 +4,15 @@ use serde::{Serialize, de::DeserializeOwned};
 use switchboard_shared::Serial;
 
 use super::{Store, column::Json};
-use crate::error::Result;
+use crate::base::Result;
 
 #[derive(Clone, Copy)]
 pub enum Meta {
     Format,
     /// How many hubs the data is spread over.
     Hubs,
-    Settings,
-    Tally,
+    Config,
+    Switches,
 }
 
 impl Meta {
@@ -20,8 +20,8 @@ impl Meta {
         match self {
             Self::Format => "format",
             Self::Hubs => "hubs",
-            Self::Settings => "settings",
-            Self::Tally => "tally",
+            Self::Config => "config",
+            Self::Switches => "switches",
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The SQL, one file for each table.
+//! All SQL, one file for each table. Only this module knows how rows are laid out and how writes are saved.
 //!
 //! A limit is written `LIMIT +?`, because SQLite plans a statement again whenever a bare `LIMIT ?` is bound.
 
@@ -11,30 +11,38 @@ mod actions;
 mod bodies;
 mod column;
 mod deliveries;
+mod delivery_writer;
 mod events;
+mod format_2;
+#[cfg(test)]
+mod in_memory;
 mod jobs;
+mod journal;
 mod ledger;
 mod meta;
 mod refusals;
+mod saved;
 mod scan;
 mod schema;
 mod span;
+mod texts;
 mod tries;
 
 use std::rc::Rc;
 
 pub use bodies::Body;
 use column::Columns;
-pub use deliveries::{DeliveryRow, PARKED};
+pub use delivery_writer::DeliveryWriter;
 pub use events::{Content, EventRow};
 pub use jobs::JobRow;
+pub use journal::{Changes, Journal};
 pub use meta::Meta;
+pub use saved::{Save, Saved, SavedMap, SavedState};
 pub use scan::{Scan, Scanned};
 pub use span::Span;
-pub use tries::Marks;
 
-use crate::{
-    error::{Error, Result},
+use crate::base::{
+    Error, Result,
     sql::{Sql, Value},
 };
 

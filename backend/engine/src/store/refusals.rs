@@ -1,18 +1,33 @@
 //! Refused requests. Their headers hold signatures, and never leave the server unmasked.
 
-use switchboard_shared::{Headers, Name, RefusalId, model::Refusal};
+use switchboard_shared::{
+    Headers, Name, RefusalId,
+    model::{Refusal, RefusalReason},
+};
 
 use super::{
     Body, Content, Span, Store,
     column::{Columns, Json},
 };
-use crate::error::Result;
+use crate::base::Result;
 
 /// About what a refusal takes besides its headers and body.
 const ROW_BYTES: u64 = 512;
 
+/// A damaged record reads as a refusal that keeps nothing, so that it can still be listed and expire.
 fn read(row: &mut Columns) -> Result<Refusal> {
-    Ok(row.next::<Json<Refusal>>()?.0)
+    let (id, source): (RefusalId, _) = (row.next()?, row.next_or_else(Name::unreadable)?);
+    let stand_in = || Refusal {
+        id,
+        source,
+        at: id.0.time(),
+        reason: RefusalReason::WrongSignature,
+        diagnosis: "The record of this refusal is damaged.".to_owned(),
+        size: 0,
+        kept: false,
+        admitted_as: None,
+    };
+    Ok(row.next_if_readable()?.map_or_else(stand_in, |Json(refusal)| refusal))
 }
 
 impl Store {
@@ -27,27 +42,27 @@ impl Store {
     }
 
     pub fn refusal(&self, id: RefusalId) -> Result<Option<Refusal>> {
-        self.one("SELECT refusal FROM refusals WHERE id = ?", params![id], read)
+        self.one("SELECT id, source, refusal FROM refusals WHERE id = ?", params![id], read)
     }
 
     pub fn refusals(&self, source: Option<&Name>, span: Span, limit: usize) -> Result<Vec<Refusal>> {
         let (after, before) = (span.after.serial, span.before.serial);
         let Some(source) = source else {
             let statement = span.choose(
-                "SELECT refusal FROM refusals WHERE id > ? AND id < ? ORDER BY id DESC LIMIT +?",
-                "SELECT refusal FROM refusals WHERE id > ? AND id < ? ORDER BY id LIMIT +?",
+                "SELECT id, source, refusal FROM refusals WHERE id > ? AND id < ? ORDER BY id DESC LIMIT +?",
+                "SELECT id, source, refusal FROM refusals WHERE id > ? AND id < ? ORDER BY id LIMIT +?",
             );
             return self.all(statement, params![after, before, limit], read);
         };
         let statement = span.choose(
-            "SELECT refusal FROM refusals WHERE source = ? AND id > ? AND id < ? ORDER BY id DESC LIMIT +?",
-            "SELECT refusal FROM refusals WHERE source = ? AND id > ? AND id < ? ORDER BY id LIMIT +?",
+            "SELECT id, source, refusal FROM refusals WHERE source = ? AND id > ? AND id < ? ORDER BY id DESC LIMIT +?",
+            "SELECT id, source, refusal FROM refusals WHERE source = ? AND id > ? AND id < ? ORDER BY id LIMIT +?",
         );
         self.all(statement, params![source, after, before, limit], read)
     }
 
     pub fn largest_refusal(&self, source: &Name) -> Result<Option<Refusal>> {
-        let statement = "SELECT refusal FROM refusals
+        let statement = "SELECT id, source, refusal FROM refusals
             WHERE id = (SELECT id FROM refusals WHERE source = ? ORDER BY bytes DESC LIMIT 1)";
         self.one(statement, params![source], read)
     }
@@ -70,7 +85,7 @@ impl Store {
     pub fn delete_refusal(&self, id: RefusalId) -> Result<u64> {
         self.delete_parts(id.into())?;
         let bytes =
-            self.one("DELETE FROM refusals WHERE id = ? RETURNING bytes", params![id], |row| row.next())?;
+            self.one("DELETE FROM refusals WHERE id = ? RETURNING bytes", params![id], |row| row.next_or(0))?;
         Ok(bytes.unwrap_or_default())
     }
 }

@@ -3,7 +3,7 @@
 use switchboard_shared::{DeliveryId, IdempotencyKey, Name, model::DeliveryStatus};
 
 use super::{EventRow, Span, Store};
-use crate::error::Result;
+use crate::base::Result;
 
 /// Which rows a scan of deliveries goes through.
 #[derive(Clone, Copy)]
@@ -20,10 +20,11 @@ macro_rules! scan {
     };
     ($index:literal, $condition:literal; $direction:literal) => {
         concat!(
-            "SELECT e.id, e.source, e.sender_id, e.type, e.key, e.received_at, e.size, e.kept,
-                d.number, d.destination, d.status, d.key IS ?
+            "SELECT e.id, e.source, e.sender_id, e.type, e.ordering_key, e.received_at, e.size, e.kept,
+                d.number, d.destination, d.status, d.idempotency_key IS ?
             FROM deliveries d ", $index, " CROSS JOIN events e ON e.id = d.event
-            WHERE (d.event, d.number) > (?, ?) AND (d.event, d.number) < (?, ?) ", $condition,
+            WHERE (d.event, d.number) > (?, ?) AND (d.event, d.number) < (?, ?)
+                AND +d.number BETWEEN 0 AND 4294967295 ", $condition,
             " ORDER BY d.event ", $direction, ", d.number ", $direction, " LIMIT +?"
         )
     };
@@ -36,14 +37,14 @@ pub struct Scanned {
     pub destination: Name,
     pub status: DeliveryStatus,
     /// Whether its idempotency key is the one that was looked for.
-    pub has_key: bool,
+    pub has_idempotency_key: bool,
 }
 
 impl Store {
     pub fn scan_deliveries(
         &self,
         scan: Scan,
-        key: Option<IdempotencyKey>,
+        idempotency_key: Option<IdempotencyKey>,
         span: Span,
         limit: usize,
     ) -> Result<Vec<Scanned>> {
@@ -55,11 +56,13 @@ impl Store {
         let Span { after, before, .. } = span;
         self.all(
             statement,
-            params![key, after.serial, after.number, before.serial, before.number, limit],
+            params![idempotency_key, after.serial, after.number, before.serial, before.number, limit],
             |row| {
                 let event = EventRow::read(row)?;
                 let id = DeliveryId { event: event.id, number: row.next()? };
-                Ok(Scanned { event, id, destination: row.next()?, status: row.next()?, has_key: row.next()? })
+                let (destination, status) =
+                    (row.next_or_else(Name::unreadable)?, row.next_or(DeliveryStatus::Failed)?);
+                Ok(Scanned { event, id, destination, status, has_idempotency_key: row.next()? })
             },
         )
     }

@@ -5,11 +5,14 @@
 
 use switchboard_shared::api::ErrorCode;
 
-use super::{Meta, Store};
-use crate::error::{Result, refuse};
+use super::{Meta, Store, format_2};
+use crate::base::{Result, refuse};
 
 /// Format N is what the first N migrations build. A released one never changes: add another.
-const MIGRATIONS: &[&[&str]] = &[FORMAT_1];
+const MIGRATIONS: &[Migration] = &[(FORMAT_1, |_| Ok(())), (format_2::STATEMENTS, format_2::convert)];
+
+/// The statements that change the tables, and then the conversion of their rows.
+type Migration = (&'static [&'static str], fn(&Store) -> Result<()>);
 
 const FORMAT_1: &[&str] = &[
     "CREATE TABLE meta (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID",
@@ -79,8 +82,9 @@ impl Store {
         if pending.is_empty() {
             return Ok(());
         }
-        for statement in pending.iter().copied().flatten() {
-            self.execute(statement, &[])?;
+        for (statements, convert) in pending {
+            statements.iter().try_for_each(|statement| self.execute(statement, &[]).map(drop))?;
+            convert(self)?;
         }
         self.set_meta(Meta::Format, &MIGRATIONS.len())
     }

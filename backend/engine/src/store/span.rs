@@ -35,6 +35,11 @@ impl Span {
         Self { before: self.before.min(end), ..self }
     }
 
+    /// Only what has this serial or a higher one.
+    pub fn starting_at(self, serial: Serial) -> Self {
+        self.above(Serial::new(serial.number() - 1))
+    }
+
     pub(super) fn choose(&self, newest_first: &'static str, oldest_first: &'static str) -> &'static str {
         match self.order {
             Order::Newest => newest_first,

@@ -50,7 +50,8 @@ impl<'a> Follower<'a> {
     async fn next_changes(&mut self) -> Result<Changes> {
         sleep_until(self.polled_at + LEAST_BETWEEN_POLLS).await;
         self.polled_at = Instant::now();
-        let held = PollChanges { cursor: Some(self.poll_cursor.clone()), wait_seconds: None };
+        let held =
+            PollChanges { cursor: Some(self.poll_cursor.clone()), wait_seconds: None, only_changed: true };
         let changes = match self.session.client.call(&held).await {
             // Not held, so that the server's return is told at once.
             Err(error) if error.is_passing() => {

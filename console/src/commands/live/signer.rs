@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use anyhow::Result;
 use bytes::Bytes;
 use switchboard_shared::{
-    Headers, Name,
+    Headers, Name, TRANSPORT_HEADERS,
     api::ErrorCode,
     model::EventDetail,
     signature::header::{SHOPIFY_EVENTS_SIGNATURE, SHOPIFY_SIGNATURE, STANDARD, SVIX},
@@ -17,19 +17,6 @@ use crate::{
     sender::{Sample, Sender},
     text,
 };
-
-/// These described the sender's connection to the server.
-const OF_THE_FIRST_HOP: [&str; 9] = [
-    "accept-encoding",
-    "connection",
-    "content-length",
-    "expect",
-    "host",
-    "keep-alive",
-    "te",
-    "transfer-encoding",
-    "upgrade",
-];
 
 /// The signed headers that some senders write under another name.
 const ALIASES: [(&str, &str); 4] = [
@@ -62,17 +49,15 @@ impl Signer {
     ) -> Result<Headers> {
         let event = &detail.event;
         let is_stale = |name: &str| {
-            OF_THE_FIRST_HOP.contains(&name)
+            TRANSPORT_HEADERS.contains(&name)
                 || ALIASES.iter().any(|&(usual, other)| name == usual || name == other)
         };
         let mut headers: Headers =
             detail.headers.iter().filter(|(name, _)| !is_stale(name)).cloned().collect();
-        headers.push("switchboard-source", &event.source);
-        headers.push("switchboard-event-id", &event.sender_id);
-        headers.push("switchboard-event-type", &event.event_type);
+        headers.push_event(&event.source, &event.event_type, &event.sender_id);
 
         let Some(sender) = self.sender(session, &event.source).await? else {
-            let signed_along = |name: &str| is_stale(name) && !OF_THE_FIRST_HOP.contains(&name);
+            let signed_along = |name: &str| is_stale(name) && !TRANSPORT_HEADERS.contains(&name);
             headers.extend(detail.headers.iter().filter(|(name, _)| signed_along(name)).cloned());
             return Ok(headers);
         };

@@ -1,10 +1,10 @@
 //! What needs a person, with the action that deals with it.
 
-use switchboard_shared::model::Mode;
+use switchboard_shared::model::{DestinationConcern, Mode, SourceConcern};
 
 use super::{Action, Node, Screen, State};
 use crate::{
-    concern::{Concern, DestinationTrouble, SourceTrouble, Trouble, concerns},
+    concern::{Concern, Trouble, concerns},
     text::title,
 };
 
@@ -28,20 +28,20 @@ fn row(Concern { trouble, urgent, text }: Concern) -> ConcernRow {
             (Some(Node::Destination(name.clone())), format!("{} {text}", title(name)))
         }
         Trouble::Source(name, _) => (Some(Node::Source(name.clone())), format!("{} {text}", title(name))),
-        Trouble::StorageNearlyFull | Trouble::FailedAtRemovedDestinations => (None, text),
+        Trouble::StorageNearlyFull(_) | Trouble::FailedAtRemovedDestinations => (None, text),
     };
     let (action, remedy) = match trouble {
         Trouble::Destination(_, trouble) => match trouble {
-            DestinationTrouble::Paused => (Action::Resume, "resume"),
-            DestinationTrouble::SwitchedOff => (Action::Switch(Mode::Healthy), "switch on"),
-            DestinationTrouble::Down => (Action::Test, "test it"),
-            DestinationTrouble::NoAddress => (Action::EditAddress, "set one"),
-            DestinationTrouble::Failed => (Action::ResendAll, "resend"),
-            DestinationTrouble::Overdue => (Action::Open, "see why"),
+            DestinationConcern::Paused => (Action::Resume, "resume"),
+            DestinationConcern::SwitchedOff => (Action::Switch(Mode::Healthy), "switch on"),
+            DestinationConcern::Down => (Action::Test, "test it"),
+            DestinationConcern::NoAddress => (Action::EditAddress, "set one"),
+            DestinationConcern::Failed => (Action::ResendAll, "resend"),
+            DestinationConcern::Overdue => (Action::Open, "see why"),
         },
-        Trouble::Source(_, SourceTrouble::Silent) => (Action::Open, "see its set-up"),
+        Trouble::Source(_, SourceConcern::Silent) => (Action::Open, "see its set-up"),
         Trouble::Source(..) => (Action::Show(Screen::Server), "see why"),
-        Trouble::StorageNearlyFull => (Action::Show(Screen::Server), "look"),
+        Trouble::StorageNearlyFull(_) => (Action::Show(Screen::Server), "look"),
         Trouble::FailedAtRemovedDestinations => (Action::Show(Screen::Deliveries), "look"),
     };
     ConcernRow { about, urgent, text, action, remedy }

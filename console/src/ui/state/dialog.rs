@@ -3,7 +3,7 @@
 use switchboard_shared::{
     DeliveryId, EventId, Name,
     config::RouteSource,
-    model::{DeliveryFilter, EventFilter, Task},
+    model::{EventFilter, Task},
 };
 use tui_input::Input;
 
@@ -39,8 +39,6 @@ pub enum Deed {
 pub struct Bulk {
     pub task: Task,
     pub counted: u64,
-    /// The counts of deliveries that are not finished yet, the one under way last.
-    pub uncounted: Vec<DeliveryFilter>,
     pub complete: bool,
 }
 

@@ -29,7 +29,7 @@ impl Row for Delivery {
     type Filter = DeliveryFilter;
 
     fn matches(&self, filter: &DeliveryFilter) -> Option<bool> {
-        Some(query::matches(filter, self))
+        query::matches(filter, self)
     }
 
     fn node(&self) -> &Name {

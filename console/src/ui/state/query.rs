@@ -4,8 +4,7 @@ use std::str::SplitWhitespace;
 
 use switchboard_shared::{
     Name, ParseError, Timestamp,
-    config::fits,
-    model::{Delivery, DeliveryFilter, EventFilter, Overview},
+    model::{Delivery, DeliveryFilter, EventFacts, EventFilter, Matcher, Overview},
 };
 
 use crate::text::{parse_time, suggestion};
@@ -107,23 +106,20 @@ pub fn toggle_status(text: &str, term: &str) -> String {
     words.join(" ")
 }
 
-/// Whether the server would list a delivery that has just changed.
-pub fn matches(filter: &DeliveryFilter, delivery: &Delivery) -> bool {
-    let has_text = |text: &String| {
-        let text = text.to_ascii_lowercase();
-        text.parse() == Ok(delivery.key)
-            || [&*delivery.destination, &delivery.source, &delivery.event_type, &delivery.sender_id]
-                .iter()
-                .any(|field| field.to_ascii_lowercase().contains(&text))
-    };
-    let has_type = |pattern: &String| fits(pattern, &delivery.event_type);
-    filter.status.is_none_or(|status| status == delivery.status)
-        && filter.destination.as_ref().is_none_or(|name| *name == delivery.destination)
-        && filter.source.as_ref().is_none_or(|name| *name == delivery.source)
-        && filter.since.is_none_or(|since| delivery.received_at >= since)
-        && filter.until.is_none_or(|until| delivery.received_at < until)
-        && filter.event_type.as_ref().is_none_or(has_type)
-        && filter.text.as_ref().is_none_or(has_text)
+/// Whether the server would list a delivery that has just changed. `None` if that depends on its source's scheme.
+pub fn matches(filter: &DeliveryFilter, delivery: &Delivery) -> Option<bool> {
+    let (Delivery { source, event_type, sender_id, received_at, .. }, matcher) =
+        (delivery, Matcher::of_deliveries(filter));
+    let [without_actions, with_actions] = [false, true].map(|has_actions| {
+        let event = EventFacts { source, event_type, sender_id, received_at: *received_at, has_actions };
+        matcher.takes_delivery(
+            &event,
+            &delivery.destination,
+            delivery.status,
+            filter.idempotency_key() == Some(delivery.key),
+        )
+    });
+    (without_actions == with_actions).then_some(with_actions)
 }
 
 #[cfg(test)]

@@ -15,7 +15,7 @@ fn an_idle_console_asks_for_nothing_but_its_held_poll() {
         console.wait(25);
         console.answer_poll(|_| {});
         assert_eq!(console.asked, [""; 0]);
-        assert_eq!(next_poll(&console).1, "/api/v1/changes?cursor=1");
+        assert_eq!(next_poll(&console).1, "/api/v1/changes?cursor=1&only_changed=true");
         assert_eq!(view::next_frame(&console.state), Duration::from_secs(1));
     }
 }
@@ -43,7 +43,7 @@ fn a_lost_link_backs_off_then_catches_up() {
         next_poll(&console).0.as_millis()
     });
     assert_eq!(delays, [500, 1000, 2000, 4000, 8000, 8000]);
-    assert_eq!(next_poll(&console).1, "/api/v1/changes?cursor=1&wait_seconds=0");
+    assert_eq!(next_poll(&console).1, "/api/v1/changes?cursor=1&only_changed=true&wait_seconds=0");
     console.wait(90);
     console.shows("What you see is 1m old.");
     console.server.store(&[fixture::delivery(0, "code while.away", "crm", "+")]);

@@ -111,6 +111,7 @@ impl Console {
     fn answer_poll(&mut self, fill: impl FnOnce(&mut Changes)) {
         let mut changes = self.server.no_changes(self.uptime);
         fill(&mut changes);
+        switchboard_engine::front::assess(&mut changes.overview);
         let reply = self.poll.take().unwrap().reply;
         self.send(reply(Ok(serde_json::to_vec(&changes).unwrap().into())));
     }
@@ -157,7 +158,8 @@ impl Console {
     }
 
     fn posts(&self) -> Vec<&str> {
-        self.asked.iter().filter_map(|request| request.strip_prefix("POST ")).collect()
+        let posts = self.asked.iter().filter_map(|request| request.strip_prefix("POST "));
+        posts.filter(|request| !request.starts_with("/jobs/count")).collect()
     }
 
     fn buffer(&self, look: Look) -> Buffer {

@@ -42,16 +42,40 @@ impl Server {
             cursor: "1".to_owned(),
             gap: false,
             overview,
+            partial: false,
             events: vec![],
             deliveries: vec![],
             sent_again: vec![],
         }
     }
 
+    fn count(&self, task: &Task, start: usize) -> Count {
+        let (filter, by_default): (_, &[_]) = match task {
+            Task::Resend { filter } => (filter, &[DeliveryStatus::Failed]),
+            Task::Cancel { filter } => (filter, &[DeliveryStatus::Failed, DeliveryStatus::Waiting]),
+            Task::Replay { .. } => return Count { count: self.events.len() as u64, next: None },
+            Task::Recheck { .. } => {
+                return Count {
+                    count: self.overview.sources.iter().map(|it| it.recheckable).sum(),
+                    next: None,
+                };
+            }
+        };
+        let is_taken = |each: &&Delivery| {
+            query::matches(filter, each) == Some(true)
+                && (filter.status.is_some() || by_default.contains(&each.status))
+        };
+        let next = (start + ROWS_READ < self.deliveries.len()).then(|| (start + ROWS_READ).to_string());
+        Count {
+            count: self.deliveries.iter().skip(start).take(ROWS_READ).filter(is_taken).count() as u64,
+            next,
+        }
+    }
+
     pub fn answer(&mut self, call: Call) -> Result<Bytes, ClientError> {
         Ok(match call {
             Call::ListDeliveries(list) => json(page(&self.deliveries, list.order, list.cursor, |each| {
-                query::matches(&list.filter, each)
+                query::matches(&list.filter, each) == Some(true)
             })),
             Call::ListEvents(list) => json(page(&self.events, list.order, list.cursor, |event| {
                 list.filter.source.as_ref().is_none_or(|source| *source == event.source)
@@ -63,17 +87,9 @@ impl Server {
                 let entries: Vec<_> = applied.filter_map(fixture::ledger_entry).collect();
                 json(page(&entries, None, list.cursor, |_| true))
             }
-            Call::CountDeliveries(count) => {
-                let start = count.cursor.map_or(0, |cursor| cursor.parse().unwrap());
-                let read = self.deliveries.iter().skip(start).take(ROWS_READ);
-                let next =
-                    (start + ROWS_READ < self.deliveries.len()).then(|| (start + ROWS_READ).to_string());
-                json(Count {
-                    count: read.filter(|each| query::matches(&count.filter, each)).count() as u64,
-                    next,
-                })
+            Call::CountTask(count) => {
+                json(self.count(&count.task, count.cursor.map_or(0, |cursor| cursor.parse().unwrap())))
             }
-            Call::CountEvents(_) => json(Count { count: self.events.len() as u64, next: None }),
             Call::GetDelivery(get) => {
                 let delivery = self.deliveries.iter().find(|delivery| delivery.id == get.id).unwrap().clone();
                 json(DeliveryDetail { tries: fixture::tries(&delivery), delivery, body: None })
@@ -103,18 +119,21 @@ impl Server {
                 expected: start.expected,
                 seen: 0,
                 changed: 0,
+                skipped: 0,
+                note: None,
             })),
             Call::StopJob(_) => json(Job { state: JobState::Stopped, ..self.job.clone().unwrap() }),
             Call::RevealSource(_)
             | Call::RevealDestination(_)
             | Call::RotateSourceSecret(_)
             | Call::RotateDestinationSecret(_) => json(Revealed {
+                lagging_hubs: vec![],
                 secret: fixture::SECRET.into(),
                 previous_secret: None,
                 previous_until: None,
                 url: None,
             }),
-            _ => json(Done { changed: true, message: "It is done.".to_owned() }),
+            _ => json(Done::changed("It is done.".to_owned())),
         })
     }
 }

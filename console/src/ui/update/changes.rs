@@ -33,7 +33,8 @@ impl Step<'_> {
     fn poll(&mut self, delay: Duration, wait_seconds: Option<u32>) {
         self.state.poll.ticket += 1;
         let number = self.state.poll.ticket;
-        let request = PollChanges { cursor: self.state.poll.cursor.clone(), wait_seconds };
+        let request =
+            PollChanges { cursor: self.state.poll.cursor.clone(), wait_seconds, only_changed: true };
         let request = Request::json(&request, move |answer| Message::Changes(number, answer.map(Box::new)));
         self.effects.push(Request { delay, ..request }.into());
     }
@@ -59,8 +60,12 @@ impl Step<'_> {
     }
 
     pub(super) fn take_changes(&mut self, changes: Changes) {
-        let Changes { cursor, gap, overview, events, deliveries, .. } = changes;
+        let Changes { cursor, gap, overview, partial, events, deliveries, .. } = changes;
         let before = self.state.overview.take();
+        let overview = match &before {
+            Some(before) if partial => before.updated_by(overview),
+            _ => overview,
+        };
         self.state.clock.set(overview.now);
         let was_lost = matches!(std::mem::replace(&mut self.state.link, Link::Live), Link::Lost { .. });
         if was_lost && before.is_some() {

@@ -8,7 +8,7 @@ use switchboard_shared::{
         RotateSourceSecret, SetAddress,
     },
     config::RouteSource,
-    model::Done,
+    model::{Done, Revealed, lagging_notice},
 };
 use tui_input::{Input, backend::crossterm::EventHandler};
 
@@ -150,9 +150,12 @@ impl Step<'_> {
             }
             // It was typed unseen, so it is not shown afterwards either.
             Field::SourceSecret(name) => {
-                let done = Done { changed: true, message: "The new secret is set.".to_owned() };
+                let done = |revealed: Revealed| {
+                    let notice = lagging_notice(&revealed.lagging_hubs).map(|notice| format!(" {notice}"));
+                    Done::changed(format!("The new secret is set.{}", notice.unwrap_or_default()))
+                };
                 let rotate = RotateSourceSecret { name, secret: Some(text.into()) };
-                self.ask(&rotate, |answer| Message::Submitted(answer.map(|_| done)));
+                self.ask(&rotate, move |answer| Message::Submitted(answer.map(done)));
                 prompt.submitted = true;
             }
         }

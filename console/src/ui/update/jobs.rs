@@ -1,13 +1,13 @@
 //! Bulk work: the count, the yes, the progress and the end.
 
 use switchboard_shared::{
-    api::{CountDeliveries, CountEvents, GetJob, StartJob, StopJob},
+    api::{CountTask, GetJob, StartJob, StopJob},
     model::{Count, DeliveryFilter, Job, JobState, Task},
 };
 
 use super::Step;
 use crate::{
-    scope, text,
+    text,
     ui::{
         effect::Request,
         message::{Answer, Message},
@@ -38,12 +38,7 @@ impl Step<'_> {
 
     /// Opens the question, and starts counting what the task would take.
     pub(super) fn propose(&mut self, task: Task) {
-        let uncounted = scope::delivery_filters(&task);
-        let (counted, complete) = match &task {
-            Task::Recheck { source } => (scope::recheckable(self.state.sources(), source.as_ref()), true),
-            _ => (0, false),
-        };
-        self.state.dialog = Some(Dialog::Bulk(Bulk { task, counted, uncounted, complete }));
+        self.state.dialog = Some(Dialog::Bulk(Bulk { task, counted: 0, complete: false }));
         self.state.jobs.count_ticket += 1;
         self.count_from(None);
     }
@@ -52,11 +47,7 @@ impl Step<'_> {
         let Some(Dialog::Bulk(bulk)) = &self.state.dialog else { return };
         let number = self.state.jobs.count_ticket;
         let reply = move |answer| Message::Counted(number, answer);
-        if let Some(filter) = bulk.uncounted.last().cloned() {
-            self.ask(&CountDeliveries { filter, cursor }, reply);
-        } else if let Task::Replay { filter, .. } = &bulk.task {
-            self.ask(&CountEvents { filter: filter.clone(), replayable: false, cursor }, reply);
-        }
+        self.ask(&CountTask { task: bulk.task.clone(), cursor }, reply);
     }
 
     pub(super) fn take_count(&mut self, answer: Answer<Count>) {
@@ -66,10 +57,7 @@ impl Step<'_> {
         };
         let Some(Count { count, next }) = self.unless_failed(answer) else { return };
         bulk.counted += count;
-        if next.is_none() {
-            bulk.uncounted.pop();
-            bulk.complete = bulk.uncounted.is_empty();
-        }
+        bulk.complete = next.is_none();
         if bulk.complete && bulk.counted == 0 {
             return self.say(
                 Tone::Neutral,
@@ -108,7 +96,11 @@ impl Step<'_> {
             JobState::Stopped | JobState::Done => {
                 self.state.jobs.watched.remove(&job.id);
                 let end = if job.state == JobState::Done { "Done" } else { "Stopped" };
-                self.say(Tone::Good, format!("{end}: {}.", text::progress(&job)));
+                let (tone, note) = job
+                    .note
+                    .as_deref()
+                    .map_or((Tone::Good, "".into()), |note| (Tone::Bad, text::clean(note)));
+                self.say(tone, format!("{end}: {}. {note}", text::progress(&job)).trim_end());
             }
         }
     }

@@ -112,9 +112,10 @@ impl Step<'_> {
         match purpose {
             SecretUse::Copy => return self.copy("the secret", revealed.secret.expose().to_owned()),
             SecretUse::Show => self.state.notice = None,
-            SecretUse::Announce => {
-                self.hint(Tone::Good, "The new secret is set. `Y` copies it, and `v` hides it.")
-            }
+            SecretUse::Announce => match switchboard_shared::model::lagging_notice(&revealed.lagging_hubs) {
+                Some(notice) => self.say(Tone::Bad, format!("The new secret is set. {notice}")),
+                None => self.hint(Tone::Good, "The new secret is set. `Y` copies it, and `v` hides it."),
+            },
         }
         self.state.revealed = Some((node, revealed));
     }

@@ -13,7 +13,7 @@ use super::{
     parts::{self, Text, joined, keyed, line, padded, paragraph},
 };
 use crate::{
-    scope, text,
+    text,
     ui::{
         help::Sheet,
         layout,
@@ -62,7 +62,7 @@ fn bulk_question(bulk: &Bulk, state: &State, width: u16) -> (String, Vec<Text>) 
         Task::Replay { .. } => ("Replay", "The deliveries are new, with new idempotency keys."),
         Task::Recheck { .. } => ("Re-check", "Those that pass with today's secrets become events."),
     };
-    let counted = text::count(bulk.counted, scope::noun(&bulk.task));
+    let counted = text::count(bulk.counted, text::noun(&bulk.task));
     let (count, answers) = match bulk.complete {
         true => (line(format!("{verb} {counted}?"), STRONG), YES_OR_NO),
         false => {

@@ -11,7 +11,7 @@ use ratatui::{
 use switchboard_shared::{
     Timestamp,
     config::RouteConfig,
-    model::{DestinationStatus, Mode, Series, Target},
+    model::{DestinationStatus, Health, Mode, Series},
 };
 
 use super::look::{ACCENT, BAD, GOOD, KEY, MUTED, PLAIN, STRONG, WARNING};
@@ -220,38 +220,15 @@ pub fn mode_name(mode: Mode) -> String {
     mode.to_string().replace('-', " ")
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Health {
-    Well,
-    Unsteady,
-    Off,
-    Down,
-    Paused,
-    Unset,
-}
-
-pub fn health(destination: &DestinationStatus) -> Health {
-    match destination.target {
-        _ if destination.paused.is_some() => Health::Paused,
-        Target::Unset => Health::Unset,
-        Target::Simulated { mode: Mode::Healthy, .. } => Health::Well,
-        Target::Simulated { mode: Mode::Off, .. } => Health::Off,
-        Target::Simulated { mode: Mode::Slow | Mode::FailTwice, .. } => Health::Unsteady,
-        Target::Address { .. } if destination.down_since.is_some() => Health::Down,
-        Target::Address { .. } if destination.failures_in_a_row > 0 => Health::Unsteady,
-        Target::Address { .. } => Health::Well,
-    }
-}
-
 /// A destination's state as a sign and a word or two.
 pub fn state_of(destination: &DestinationStatus) -> Text {
-    let (sign, style) = match health(destination) {
+    let (sign, style) = match destination.health {
         Health::Paused => return line("‖ paused", WARNING),
         Health::Down => return line("○ down", BAD),
-        Health::Well => ("●", GOOD),
-        Health::Unsteady => ("◐", WARNING),
-        Health::Off => ("○", BAD),
-        Health::Unset => ("·", MUTED),
+        Health::Healthy => ("●", GOOD),
+        Health::Failing => ("◐", WARNING),
+        Health::SwitchedOff => ("○", BAD),
+        Health::NoAddress => ("·", MUTED),
     };
     line(format!("{sign} {}", text::destination_state(destination).replace('-', " ")), style)
 }

@@ -75,8 +75,8 @@ fn draw_settings(
     if let Some(key) = &source.key {
         facts.text(ORDER_KEY, key, PLAIN);
     }
-    if source.repeats > 0 {
-        facts.text("Repeats", &format!("{} ignored", text::number(source.repeats)), PLAIN);
+    if source.repeats + source.reused_ids > 0 {
+        facts.text("Repeats", &text::repeats(source), if source.reused_ids > 0 { WARNING } else { PLAIN });
     }
     if let Some(period) = source.expect_every {
         facts.text(

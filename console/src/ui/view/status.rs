@@ -5,11 +5,11 @@ use ratatui::{
     layout::{Position, Rect},
     widgets::{Clear, Widget},
 };
-use switchboard_shared::model::{DestinationStatus, Overview, Target};
+use switchboard_shared::model::{DestinationStatus, Health, Overview, Target};
 
 use super::{
     look::{BAD, GOOD, MUTED, PLAIN},
-    parts::{self, Health, Text, joined, keyed, line, padded, put},
+    parts::{self, Text, joined, keyed, line, padded, put},
 };
 use crate::{
     text,
@@ -20,7 +20,7 @@ const MOST_NOTICE_LINES: usize = 4;
 
 /// If not all fit, the healthy ones lose their word, and then go last.
 pub fn draw_switches(buffer: &mut Buffer, area: Rect, overview: &Overview) {
-    let is_well = |destination: &DestinationStatus| parts::health(destination) == Health::Well;
+    let is_well = |destination: &DestinationStatus| destination.health == Health::Healthy;
     let strip = |destinations: &[&DestinationStatus], brief: bool| -> Text {
         let entry = |destination: &&DestinationStatus| {
             let state =

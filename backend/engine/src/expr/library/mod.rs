@@ -19,7 +19,7 @@ use super::{
     tree::{Kind, Node},
     value::Value,
 };
-use crate::error::suggestion;
+use crate::base::suggestion;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {

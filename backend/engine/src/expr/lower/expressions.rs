@@ -8,7 +8,7 @@ use switchboard_shared::Secret;
 
 use super::{Lowered, Lowering, place_of, unplaced};
 use crate::{
-    error::suggestion,
+    base::suggestion,
     expr::{
         Context, Purpose, Secrets,
         failure::Place,

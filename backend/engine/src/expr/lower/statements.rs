@@ -4,7 +4,7 @@ use minijinja::machinery::ast::{self, BinOpKind, Expr, Stmt};
 
 use super::{Lowered, Lowering, unplaced};
 use crate::{
-    error::suggestion,
+    base::suggestion,
     expr::{
         Secrets,
         library::Role,

@@ -16,18 +16,23 @@ use super::{MEDIUM_BYTES, SMALL_BYTES, TINY_BYTES};
 
 const LOOK_FOR_LEAKS_EVERY: Duration = Duration::from_secs(1);
 
+/// One part of the budget.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Pool {
     /// Bodies that are read in one piece, and the first piece of every other.
     Tiny,
+    /// Bodies of up to 256 KiB.
     Small,
+    /// Bodies of up to 2 MiB.
     Medium,
+    /// All larger bodies.
     Large,
     /// What a host holds besides bodies, such as templates' outputs that wait for their commit.
     Scratch,
 }
 
 impl Pool {
+    /// The pool for a body of this many bytes.
     pub fn for_body(size: usize) -> Self {
         match size {
             _ if size <= TINY_BYTES => Self::Tiny,
@@ -40,11 +45,16 @@ impl Pool {
 
 /// A host's sizes, in bytes.
 #[derive(Debug, Clone, Copy)]
-pub struct Limits {
+pub struct PoolSizes {
+    /// Of [`Pool::Tiny`].
     pub tiny: usize,
+    /// Of [`Pool::Small`].
     pub small: usize,
+    /// Of [`Pool::Medium`].
     pub medium: usize,
+    /// Of [`Pool::Large`].
     pub large: usize,
+    /// Of [`Pool::Scratch`].
     pub scratch: usize,
     /// What the requests that wait to enter one pool may hold meanwhile, in headers and state.
     pub queue: usize,
@@ -117,7 +127,7 @@ struct Account {
 }
 
 struct State {
-    limits: Limits,
+    limits: PoolSizes,
     accounts: [Account; 5],
     holders: BTreeMap<u64, Holder>,
     last_id: u64,
@@ -236,7 +246,8 @@ impl State {
 pub struct Budget(Arc<Mutex<State>>);
 
 impl Budget {
-    pub fn new(limits: Limits) -> Self {
+    /// Nothing of it is in use.
+    pub fn new(limits: PoolSizes) -> Self {
         let accounts = [limits.tiny, limits.small, limits.medium, limits.large, limits.scratch]
             .map(|limit| Account { limit, ..Account::default() });
         let (holders, looked_for_leaks_at) = (BTreeMap::new(), Timestamp::EPOCH);
@@ -313,7 +324,7 @@ mod tests {
     use super::{Status::*, *};
 
     const NOW: Timestamp = Timestamp::EPOCH;
-    const LIMITS: Limits = Limits {
+    const LIMITS: PoolSizes = PoolSizes {
         tiny: 100,
         small: 100,
         medium: 100,
@@ -363,7 +374,7 @@ mod tests {
 
     #[test]
     fn a_full_queue_drops_its_oldest_stranger_and_serves_its_newest() {
-        let budget = Budget::new(Limits { queue: 30, ..LIMITS });
+        let budget = Budget::new(PoolSizes { queue: 30, ..LIMITS });
         let [first, second] = fill(&budget);
         let operator = budget.permit(10, true, NOW);
         assert_eq!(operator.ask(whole(100), NOW), Waiting);
