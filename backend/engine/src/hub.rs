@@ -79,7 +79,7 @@ impl Hub {
         let mut hub = Self { context, parts, monitor, readiness: Readiness::default(), is_stale: false };
         hub.set_now(now);
         if host.is_leader() && !hub.has_settings() {
-            hub.write(|_, tx| {
+            hub.in_transaction(|_, tx| {
                 let mut starter = config::starter()?;
                 config::fill_secrets(&mut starter, &Default::default(), tx.random());
                 tx.change_settings(Some(&starter), |_| {})
@@ -97,21 +97,21 @@ impl Hub {
         reports.iter().for_each(|report| self.readiness.note_result(&report.result, now));
         let may_send = may_send && self.readiness.leasing.backoff_ends(now) <= now;
         let mut outcome = BatchOutcome::default();
-        if self.commit(&mut outcome, &arrivals, &reports, may_send).is_err() {
+        if self.try_commit(&mut outcome, &arrivals, &reports, may_send).is_err() {
             for report in &reports {
-                if let Err(fault) = self.commit(&mut outcome, &[], slice::from_ref(report), false) {
-                    // The try's lease expires, and it is made again.
+                if let Err(fault) = self.try_commit(&mut outcome, &[], slice::from_ref(report), false) {
+                    // The try is repeated when its lease expires.
                     self.parts.queue.abandon(report.try_id);
                     outcome.fault = Some(fault);
                 }
             }
             for arrival in &arrivals {
-                if let Err(fault) = self.commit(&mut outcome, slice::from_ref(arrival), &[], false) {
+                if let Err(fault) = self.try_commit(&mut outcome, slice::from_ref(arrival), &[], false) {
                     outcome.answers.push(fault.clone().into());
                     outcome.fault = Some(fault);
                 }
             }
-            if may_send && let Err(fault) = self.commit(&mut outcome, &[], &[], true) {
+            if may_send && let Err(fault) = self.try_commit(&mut outcome, &[], &[], true) {
                 outcome.fault = Some(fault);
             }
         }
@@ -121,14 +121,14 @@ impl Hub {
         outcome
     }
 
-    fn commit(
+    fn try_commit(
         &mut self,
         outcome: &mut BatchOutcome,
         arrivals: &[Arrival],
         reports: &[Report],
         may_send: bool,
     ) -> Result<()> {
-        let result = self.write(|Parts { queue, simulator, refusals, unknown_sources, .. }, tx| {
+        let result = self.in_transaction(|Parts { queue, simulator, refusals, unknown_sources, .. }, tx| {
             reports.iter().try_for_each(|report| queue.complete(tx, report))?;
             if may_send {
                 simulator.answer_due(tx, queue)?;
@@ -138,11 +138,11 @@ impl Hub {
             arrivals.iter().map(admit).collect::<Result<Vec<_>>>()
         });
         // A mixed batch that fails does not say whose fault that is. Its members' own transactions do.
-        let is_telling = result.is_ok() || arrivals.len() + reports.len() + usize::from(may_send) == 1;
-        if is_telling && !arrivals.is_empty() {
+        let is_attributable = result.is_ok() || arrivals.len() + reports.len() + usize::from(may_send) == 1;
+        if is_attributable && !arrivals.is_empty() {
             self.readiness.intake.note(&result, self.context.now);
         }
-        if may_send && is_telling {
+        if may_send && is_attributable {
             self.readiness.leasing.note(&result, self.context.now);
         }
         outcome.answers.extend(result?);
@@ -160,7 +160,7 @@ impl Hub {
         let mut result = self.reload_if_stale();
         for task in TASKS {
             if !self.is_stale && (task.next_at)(&self.parts, &self.context).is_some_and(|at| at <= now) {
-                result = self.write(task.step).and(result);
+                result = self.in_transaction(task.step).and(result);
             }
         }
         self.readiness.maintenance.note(&result, now);
@@ -200,9 +200,9 @@ impl Hub {
         self.set_now(now);
         let answered = self.reload_if_stale().and_then(|()| {
             if admin::needs_saved_counts(&call) {
-                // If the disk is full, the figures are needed all the more.
+                // An empty transaction saves them. If that fails, as on a full disk, the figures are still given.
                 self.parts.refusals.save_counts();
-                self.write(|_, _| Ok(())).or_else(|_| self.reload_if_stale())?;
+                self.in_transaction(|_, _| Ok(())).or_else(|_| self.reload_if_stale())?;
             }
             match admin::handler(call, body) {
                 Handler::Read(read) => read(admin::Reader {
@@ -210,7 +210,7 @@ impl Hub {
                     parts: &self.parts,
                     monitor: &mut self.monitor,
                 }),
-                Handler::Write(write) => self.write(write),
+                Handler::Write(write) => self.in_transaction(write),
             }
         });
         answered.unwrap_or_else(Response::from)
@@ -241,7 +241,7 @@ impl Hub {
     /// Takes in another hub's message, and gives the reply.
     pub fn receive_peer_message(&mut self, now: Timestamp, message: PeerMessage) -> Result<PeerMessage> {
         self.set_now(now);
-        self.write(|parts, tx| parts.replication.receive(tx, &mut parts.queue, message))
+        self.in_transaction(|parts, tx| parts.replication.receive(tx, &mut parts.queue, message))
     }
 
     /// `reply` is `None` if the other hub could not be reached, or refused. The message is then sent again later.
@@ -254,7 +254,7 @@ impl Hub {
     ) -> Result<()> {
         self.set_now(now);
         let complete = |reply| {
-            self.write(|parts, tx| {
+            self.in_transaction(|parts, tx| {
                 parts.replication.complete(tx, &mut parts.queue, &mut parts.refusals, to, sent, reply)
             })
         };
@@ -313,7 +313,7 @@ impl Hub {
     }
 
     /// Runs `work` in one transaction, together with all that its facts mean for the other parts.
-    fn write<T>(&mut self, work: impl FnOnce(&mut Parts, &mut Tx) -> Result<T>) -> Result<T> {
+    fn in_transaction<T>(&mut self, work: impl FnOnce(&mut Parts, &mut Tx) -> Result<T>) -> Result<T> {
         self.reload_if_stale()?;
         let (store, parts) = (self.context.store.clone(), &mut self.parts);
         let mut tx = Tx::new(&mut self.context);

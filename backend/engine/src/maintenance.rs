@@ -56,7 +56,7 @@ fn notice_silences(parts: &mut Parts, tx: &mut Tx) -> Result<()> {
 fn send_alerts(parts: &mut Parts, tx: &mut Tx) -> Result<()> {
     let due = parts.alerts.take_due(tx);
     if !tx.host.is_leader() {
-        parts.replication.forward_alerts(due);
+        parts.replication.forward_alerts(due, tx.now);
         return Ok(());
     }
     for alert in &due {

@@ -61,7 +61,7 @@ impl Parts {
     /// Shows the transaction's new facts to every part.
     pub fn observe(&mut self, tx: &mut Tx) -> Result<()> {
         tx.publish(|tx, fact| {
-            self.observe_quietly(tx, fact);
+            self.observe_in_memory(tx, fact);
             self.simulator.observe(tx, fact);
             self.queue.observe(tx, fact)?;
             self.refusals.observe(tx, fact)?;
@@ -70,7 +70,7 @@ impl Parts {
     }
 
     /// For the parts that write no row of their own when they see a fact.
-    fn observe_quietly(&mut self, context: &Context, fact: &Fact) {
+    fn observe_in_memory(&mut self, context: &Context, fact: &Fact) {
         self.counters.observe(context, fact);
         self.alerts.observe(context, fact);
         self.retention.observe(context, fact);
@@ -91,6 +91,7 @@ impl Parts {
         if may_have_touched_tries {
             self.simulator = Simulator::default();
         }
+        self.jobs.roll_back();
         self.retention.measure_again();
     }
 
@@ -122,7 +123,7 @@ impl Parts {
         for event in context.store.events(span, all)? {
             context.recover_event(event.received_at);
             debug_assert!(event.kept != Kept::IdOnly, "expiry and imports move the checkpoint");
-            self.observe_quietly(context, &Fact::event_stored(&event, Origin::Sender));
+            self.observe_in_memory(context, &Fact::event_stored(&event, Origin::Sender));
         }
         for delivery in context.store.latest_deliveries(span, all)? {
             let (id, name) = (delivery.id, &delivery.destination);
@@ -141,7 +142,7 @@ impl Parts {
                 Some(Fact::TriesFound { event: id.event, destination: name.clone(), tries, failed: 0 }),
                 line.map(|line| ledger_change(&delivery, Default::default(), line)),
             ];
-            facts.iter().flatten().for_each(|fact| self.observe_quietly(context, fact));
+            facts.iter().flatten().for_each(|fact| self.observe_in_memory(context, fact));
         }
         Ok(())
     }

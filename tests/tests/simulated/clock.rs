@@ -178,3 +178,20 @@ fn probes_and_alerts_keep_their_time_after_the_clock_is_set_back() {
         }
     }
 }
+
+#[test]
+fn a_rollback_does_not_set_the_schedule_back_twice() {
+    let mut sim = Sim::new(&format!("{ONE_ROUTE}retry = ['50m']"));
+    sim.answer(|_| status(500));
+    sim.post("{}");
+    sim.run_for(SECOND);
+    sim.answer(|_| status(200));
+    sim.post("{}");
+    sim.run_for(SECOND);
+    sim.jump(|time| time - 60 * MINUTE);
+    sim.try_call(&switchboard_shared::api::PauseDestination { name: name("nobody") }).unwrap_err();
+    sim.run_for(30 * MINUTE);
+    assert_eq!(sim.seen.len(), 2);
+    sim.run_for(40 * MINUTE);
+    assert_eq!(sim.seen.len(), 3);
+}

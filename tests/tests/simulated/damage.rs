@@ -128,3 +128,18 @@ fn health_fails_while_nothing_can_be_stored_or_delivered() {
     sim.run_for(MINUTE);
     assert!(sim.hub().health(sim.now).unwrap_err().message.contains("does not send"));
 }
+
+#[test]
+fn a_job_does_not_take_failing_storage_for_a_crash() {
+    let mut sim = Sim::new(ONE_ROUTE);
+    sim.post("{}");
+    let task = Task::Replay { filter: EventFilter::default(), to: Some(name("out")), raw: false };
+    sim.call(&api::StartJob { task, expected: None, id: None });
+    for fault in [Some(Fault::Commit(0)), None] {
+        sim.disk().fault.set(fault);
+        sim.maintain(switchboard_shared::HubNumber::LEADER);
+        sim.now = sim.now + 2 * SECOND;
+    }
+    // The second transaction made the step again, and counted no attempt.
+    assert_eq!(sim.overview().jobs, []);
+}

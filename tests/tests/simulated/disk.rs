@@ -115,13 +115,17 @@ impl Disk {
 
     /// A number from the tables themselves, to hold the engine's answers against.
     pub fn number(&self, statement: &'static str) -> u64 {
+        self.number_for(statement, &[])
+    }
+
+    pub fn number_for(&self, statement: &'static str, parameters: &[Value]) -> u64 {
         let mut number = 0;
         let mut read = |row: &dyn Row| {
             let Value::Integer(value) = row.column(0)? else { panic!("{statement} gave no number") };
             number = value.unsigned_abs();
             Ok(())
         };
-        self.sqlite.query(statement, &[], &mut read).unwrap();
+        self.sqlite.query(statement, parameters, &mut read).unwrap();
         number
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use http::StatusCode;
+use switchboard_engine::sql::Value;
 use switchboard_shared::{
     DeliveryId, EventId, HubNumber, Timestamp, api,
     model::{DeliveryStatus, EventFilter, Order, Outcome, Overview, Pause, Target, Wait},
@@ -57,13 +58,12 @@ impl Witness {
 
     /// Call it after every batch, before anything else happens.
     pub fn check_new_tries(&mut self, sim: &mut Sim) {
-        let mut views = BTreeMap::new();
         while let Some(seen) = sim.seen.get(self.checked).cloned() {
             self.checked += 1;
             // A hub goes by the settings that it has heard of.
-            let hub = seen.try_id.delivery.event.0.hub();
-            let view = views.entry(hub).or_insert_with(|| sim.ask(hub, &api::GetOverview::default()));
-            self.check_try(sim, &seen, view);
+            let only_its_own = api::GetOverview { only: Some(seen.destination.clone()), saved: false };
+            let view = sim.ask(seen.try_id.delivery.event.0.hub(), &only_its_own);
+            self.check_try(sim, &seen, &view);
         }
     }
 
@@ -75,8 +75,12 @@ impl Witness {
         let id = seen.try_id.delivery;
         assert_eq!(*self.keys.entry(id).or_insert(seen.key.clone()), seen.key, "the key of {id} changed");
 
-        let delivery = sim.delivery(id);
-        assert_eq!(delivery.tries, seen.try_id.number, "a try of {id} was sent before it was recorded");
+        let parameters = [Value::Integer(id.event.0.number()), Value::Integer(id.number.into())];
+        let recorded = sim
+            .node(hub)
+            .disk
+            .number_for("SELECT tries FROM deliveries WHERE event = ? AND number = ?", &parameters);
+        assert_eq!(recorded, u64::from(seen.try_id.number), "a try of {id} was sent before it was recorded");
 
         let own_reports: Vec<_> =
             sim.node(hub).reports.iter().filter(|(_, report)| report.try_id.delivery == id).collect();
@@ -102,11 +106,14 @@ impl Witness {
             for &(event, _) in
                 self.accepted.values().filter(|(event, other)| *other == key && *event < id.event)
             {
-                let earlier = sim.call(&api::GetEvent { id: event }).deliveries;
-                let overtaken = earlier
-                    .iter()
-                    .find(|it| it.destination == delivery.destination && !it.status.is_finished());
-                assert!(overtaken.is_none(), "{id} overtook {overtaken:?}");
+                let unfinished =
+                    "SELECT count(*) FROM deliveries WHERE event = ? AND destination = ? AND status < 2";
+                let parameters = [Value::Integer(event.0.number()), Value::Text((&*seen.destination).into())];
+                assert_eq!(
+                    sim.node(event.0.hub()).disk.number_for(unfinished, &parameters),
+                    0,
+                    "{id} overtook {event}"
+                );
             }
         }
     }

@@ -8,7 +8,10 @@ use switchboard_shared::{
     model::{DeliveryStatus, JobState, Task},
 };
 
-use crate::{disk::Disk, host::*};
+use crate::{
+    disk::{Disk, Fault},
+    host::*,
+};
 
 const AWAY: HubNumber = HubNumber(2);
 
@@ -56,7 +59,7 @@ fn a_discard_finishes_when_the_hub_that_missed_the_apply_is_back() {
     let without =
         ONE_ROUTE.split("[destinations").next().unwrap().replace(r#"{ source = "in", to = ["out"] }"#, "");
     // The plan writes nothing, so this hub fails only after hub 0 has applied.
-    sim.node(AWAY).disk.fault.set(Some(crate::disk::Fault::Full(u32::MAX)));
+    sim.node(AWAY).disk.fault.set(Some(Fault::Full(u32::MAX)));
     let applied = sim.apply_with(&without, true).unwrap();
     assert_eq!(applied.lagging_hubs, [AWAY]);
     sim.run_for(5 * SECOND);
@@ -109,4 +112,20 @@ fn a_recheck_whose_reply_is_lost_stores_the_event_once() {
         (0, JobState::Done)
     );
     assert_eq!((sim.overview().sources[0].stored, sim.seen.len()), (12, 12));
+}
+
+#[test]
+fn a_new_hub_whose_first_settings_are_rolled_back_takes_them_later() {
+    let mut sim = Sim::seeded(0, 4, ONE_ROUTE);
+    let disk = Rc::new(Disk::new());
+    let mut newcomer = Hub::open(disk.clone(), host(1, 4), [1; 32], sim.now).unwrap();
+    disk.fault.set(Some(Fault::Commit(0)));
+    for has_settings in [false, true] {
+        let (_, greeting) = newcomer.take_urgent_peer_messages().remove(0);
+        let reply = sim
+            .on_hub(HubNumber::LEADER, |hub, now| hub.receive_peer_message(now, greeting.clone()).ok())
+            .unwrap();
+        let recorded = newcomer.complete_peer_message(sim.now, HubNumber::LEADER, greeting, reply);
+        assert_eq!((recorded.is_ok(), newcomer.has_settings()), (has_settings, has_settings));
+    }
 }

@@ -46,7 +46,7 @@ impl Object {
 
     /// Wakes the running handler, or sets the alarm for the engine's next work. Call this after every change,
     /// with no await between, so that the alarm is in the same commit.
-    pub(super) fn attend(&self) {
+    pub(super) fn schedule_next_work(&self) {
         if self.alarm.is_running.get() {
             self.alarm.sleeper.take();
             return;
@@ -91,9 +91,9 @@ impl Object {
                 let_others_in().await;
                 object.alarm.commit_is_planned.set(false);
                 if !object.alarm.is_running.get() {
-                    object.commit(false);
+                    object.commit_waiting_batch(false);
                 }
-                object.attend();
+                object.schedule_next_work();
             });
         }
     }
@@ -101,18 +101,18 @@ impl Object {
     /// Never leaves the object with waiting work and no alarm. The platform drops one that fails six times.
     pub(super) async fn run_alarm(self: &Rc<Self>) -> Result<(), JsValue> {
         self.alarm.is_running.set(true);
-        let woken = self.wake().await;
-        if woken.is_ok() {
+        let opened = self.ensure_open().await;
+        if opened.is_ok() {
             self.work_until_idle().await;
         }
         self.alarm.is_running.set(false);
         self.alarm.set_for.set(None);
         self.couriers.drop_stubs();
-        if let Err(fault) = woken {
+        if let Err(fault) = opened {
             console_error!("the hub cannot open: {fault}");
             return self.set_alarm(now() + RETRY_AFTER_FAULT);
         }
-        self.attend();
+        self.schedule_next_work();
         Ok(())
     }
 
@@ -121,7 +121,7 @@ impl Object {
         let (ends_at, mut calls, mut last_work) = (now() + LONGEST_RUN, 0, now());
         for round in 1.. {
             let has_members = !self.batch.borrow().is_empty();
-            self.commit(true);
+            self.commit_waiting_batch(true);
             if let Ok(Err(fault)) = self.with_engine(|engine| engine.run_maintenance(now())) {
                 console_error!("storage failed: {fault}");
             }
@@ -135,8 +135,10 @@ impl Object {
             if has_members || is_busy {
                 last_work = now();
             }
-            let wake =
-                [wake, self.outbox.next_send(now())].into_iter().flatten().fold(ends_at, Timestamp::min);
+            let wake = [wake, self.unsent_tries.next_send(now())]
+                .into_iter()
+                .flatten()
+                .fold(ends_at, Timestamp::min);
             let is_idle = !is_busy && last_work + LINGER <= now() && now() + LINGER < wake;
             if is_idle || calls >= MOST_CALLS || round >= MOST_ROUNDS || ends_at <= now() {
                 return;

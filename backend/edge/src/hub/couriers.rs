@@ -67,7 +67,7 @@ impl Couriers {
 impl Object {
     /// Says how many calls it made.
     pub(super) fn send_batches(self: &Rc<Self>, most_calls: usize) -> usize {
-        let batches = std::iter::from_fn(|| self.outbox.next_batch(now())).take(most_calls);
+        let batches = std::iter::from_fn(|| self.unsent_tries.next_batch(now())).take(most_calls);
         batches.map(|batch| self.send_batch(&batch)).count()
     }
 

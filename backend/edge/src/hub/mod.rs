@@ -4,9 +4,9 @@ mod alarm;
 mod couriers;
 mod jurisdiction;
 mod neighbours;
-mod outbox;
 mod requests;
 mod storage;
+mod unsent_tries;
 
 use std::{
     cell::{Cell, RefCell},
@@ -33,7 +33,7 @@ use worker::{
     worker_sys::DurableObjectState,
 };
 
-use self::{alarm::Alarm, couriers::Couriers, outbox::Outbox, storage::ObjectSql};
+use self::{alarm::Alarm, couriers::Couriers, storage::ObjectSql, unsent_tries::UnsentTries};
 use crate::{
     link::{self, Message},
     protocol,
@@ -75,7 +75,7 @@ impl Hub {
             polls: RefCell::default(),
             published_version: Cell::default(),
             alarm: Alarm::default(),
-            outbox: Outbox::default(),
+            unsent_tries: UnsentTries::default(),
             couriers: Couriers::default(),
         };
         Self { object: Rc::new(object) }
@@ -112,7 +112,7 @@ struct Object {
     polls: RefCell<Vec<oneshot::Sender<()>>>,
     published_version: Cell<u64>,
     alarm: Alarm,
-    outbox: Outbox,
+    unsent_tries: UnsentTries,
     couriers: Couriers,
 }
 
@@ -130,7 +130,7 @@ impl Object {
     }
 
     /// Opens the database after each waking, and sets the alarm if work waits without one.
-    async fn wake(self: &Rc<Self>) -> Result<(), ApiError> {
+    async fn ensure_open(self: &Rc<Self>) -> Result<(), ApiError> {
         if self.engine.borrow().is_none() {
             self.check_jurisdiction().await?;
             self.read_alarm().await;
@@ -144,7 +144,7 @@ impl Object {
                     now(),
                 )?;
                 self.engine.replace(Some(engine));
-                self.attend();
+                self.schedule_next_work();
             }
         }
         Ok(())
@@ -175,7 +175,7 @@ impl Object {
     }
 
     /// Commits the waiting batch.
-    fn commit(&self, may_send: bool) {
+    fn commit_waiting_batch(&self, may_send: bool) {
         let (batch, senders) = (self.batch.take(), self.senders.take());
         self.scratch_bytes.set(0);
         let Ok(outcome) = self.with_engine(|engine| {
@@ -190,7 +190,7 @@ impl Object {
         if let Some(fault) = outcome.fault {
             console_error!("storage failed: {fault}");
         }
-        self.outbox.add(outcome.dispatches);
+        self.unsent_tries.add(outcome.dispatches);
         // The output gate holds each answer until the commit is durable.
         let mut answers = outcome.answers.into_iter();
         for (count, sender) in senders {
@@ -212,7 +212,7 @@ impl Object {
             let reply = message.ask(&self.env, to).await.and_then(|response| response.parse::<PeerMessage>());
             let recorded =
                 self.with_engine(|engine| engine.complete_peer_message(now(), to, sent, reply.clone().ok()));
-            self.attend();
+            self.schedule_next_work();
             reply.and(recorded?.map_err(ApiError::from))
         };
         let results = stream::iter(messages)

@@ -39,16 +39,16 @@ impl Object {
         if target == protocol::IS_EMPTY {
             return if self.has_data()? { Err(jurisdiction::moved()) } else { Ok(Response::json(&true)) };
         }
-        self.wake_for(target).await?;
+        self.ensure_ready_for(target).await?;
         if target == protocol::WEBHOOKS {
             Ok(Response::json(&self.take_webhooks(body).await?))
         } else if target == protocol::PEER {
             let message = Response::bytes(Response::JSON, body).parse()?;
             let reply = self.with_engine(|engine| engine.receive_peer_message(now(), message))?;
-            self.attend();
+            self.schedule_next_work();
             Ok(Response::json(&reply?))
         } else if target == protocol::READY {
-            self.attend();
+            self.schedule_next_work();
             self.with_engine(|engine| engine.health(now()))?.map(|()| Response::json(&true))
         } else if protocol::is_internal(target) {
             Err(protocol::other_version())
@@ -58,8 +58,8 @@ impl Object {
     }
 
     /// A peer message may be what brings a new hub its settings, so it does not wait for them.
-    async fn wake_for(self: &Rc<Self>, target: &str) -> Result<(), ApiError> {
-        self.wake().await?;
+    async fn ensure_ready_for(self: &Rc<Self>, target: &str) -> Result<(), ApiError> {
+        self.ensure_open().await?;
         if target != protocol::PEER && !self.with_engine(|engine| engine.has_settings())? {
             self.replicate_settings().await?;
         }
@@ -82,8 +82,8 @@ impl Object {
                 self.batch.borrow_mut().arrivals.append(&mut arrivals);
                 commits.push(answers);
                 if is_heavy {
-                    self.commit(false);
-                    self.attend();
+                    self.commit_waiting_batch(false);
+                    self.schedule_next_work();
                 } else {
                     self.commit_soon();
                 }
@@ -130,7 +130,7 @@ impl Object {
             engine.set_usage(usage);
             engine.admin(now(), call, body)
         })?;
-        self.attend();
+        self.schedule_next_work();
         if !changes_settings {
             return Ok(response);
         }

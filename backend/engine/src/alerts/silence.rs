@@ -41,7 +41,7 @@ impl Silence {
         };
         match fact {
             Fact::EventStored { id, source, received_at, .. } => {
-                hear(source, *received_at, context.save_for(*id))
+                hear(source, *received_at, context.save_urgency(*id))
             }
             Fact::SourceHeardElsewhere { source, at } => hear(source, *at, Save::Now),
             Fact::SourceFellSilent { source, .. } => {

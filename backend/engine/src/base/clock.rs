@@ -67,10 +67,6 @@ impl SetBack {
 }
 
 impl Clock {
-    pub fn is_started(&self) -> bool {
-        self.seen.is_some()
-    }
-
     /// Takes a reading. Gives the step back, if the clock has made one.
     pub fn read(&mut self, now: Timestamp, last_serial: Serial) -> Option<SetBack> {
         let by = self.seen.unwrap_or(now).since(now);

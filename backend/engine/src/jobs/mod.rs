@@ -30,8 +30,9 @@ const ITEMS_PER_STEP: usize = 100;
 pub struct Jobs {
     /// They take turns, from the front.
     running: VecDeque<RunningJob>,
-    /// Those whose next step needs no new count of attempts: see [`crash_guard`]. A rollback does not change it.
+    /// Those whose next step needs no new count of attempts: see [`crash_guard`].
     guarded: BTreeSet<JobId>,
+    last_stepped: Option<JobId>,
 }
 
 struct RunningJob {
@@ -74,6 +75,11 @@ impl Jobs {
     pub fn load(&mut self, context: &Context) -> Result<()> {
         self.running = context.store.running_jobs()?.into_iter().map(RunningJob::new).collect();
         Ok(())
+    }
+
+    /// A step that storage failed is no crash, so it is made again without a new count of attempts.
+    pub fn roll_back(&mut self) {
+        self.guarded.extend(self.last_stepped.take());
     }
 
     pub fn observe(&mut self, tx: &mut Tx, fact: &Fact) -> Result<()> {
@@ -147,6 +153,7 @@ impl Jobs {
         };
         let mut job = RunningJob { stepped_at: now, ..RunningJob::new(row) };
         let id = job.row.job.id;
+        self.last_stepped = Some(id);
         if self.guarded.insert(id) {
             crash_guard::count_attempt(&mut job.row);
             job.pause = crash_guard::PAUSE_AFTER_COUNTING;

@@ -80,7 +80,7 @@ impl Queue {
             return None;
         }
         let ready_at = |(name, backlog): (&Name, &Backlog)| {
-            let due = match backlog.memory_wait {
+            let due = match backlog.room_wait {
                 Some(wait) if self.neighbours_bytes > 0 => {
                     earliest(wait.next_candidate, Some(context.now + NEIGHBOUR_CHECK))?
                 }

@@ -13,9 +13,8 @@ use super::{
     Breaker, Queue,
     breaker::{Evidence, Failure},
     in_flight::Flight,
-    is_own_event,
+    is_own_event, note_failed_for_good,
     quarantine::is_suspect,
-    record_failure,
 };
 use crate::{
     base::{AfterTry, Delivery, Result, State},
@@ -35,9 +34,10 @@ impl Queue {
             destination.into_iter().for_each(|destination| tx.record(Fact::TryLost { destination }));
             return Ok(());
         }
-        let (was_probe, copy) =
-            self.end_flight(*try_id).map_or((false, None), |flight| (flight.is_probe, flight.delivery));
-        let stored = copy.map_or_else(|| tx.store.delivery(try_id.delivery), |copy| Ok(Some(copy)))?;
+        let (was_probe, cached_row) =
+            self.end_flight(*try_id).map_or((false, None), |flight| (flight.is_probe, flight.cached_row));
+        let stored = cached_row
+            .map_or_else(|| tx.store.delivery(try_id.delivery), |cached_row| Ok(Some(cached_row)))?;
         let Some(mut delivery) = stored.filter(|delivery| delivery.progress().tries == try_id.number) else {
             return Ok(());
         };
@@ -46,16 +46,17 @@ impl Queue {
         self.latencies.entry(name.clone()).or_default().learn(result, *took, tx.now);
         self.release_held_key(tx, &delivery)?;
 
-        let (outcome, status, answer, retry_after) = match result {
+        let (outcome, status, answer, retry_after_header) = match result {
             TryResult::Answered { status, retry_after, body } => {
                 let outcome =
                     if (200..300).contains(status) { Outcome::Delivered } else { Outcome::Rejected };
                 (outcome, Some(*status), &body[..], retry_after.as_deref())
             }
             TryResult::Failed { cause, detail } => (*cause, None, detail.as_bytes(), None),
-            TryResult::NotStarted | TryResult::Lost => {
+            TryResult::Lost => return Ok(()), // Handled at the top.
+            TryResult::NotStarted => {
                 delivery.return_lease(tx.now + NOT_STARTED_PAUSE);
-                self.prioritise_retry(&delivery);
+                self.prioritise_if_scheduled(&delivery);
                 return self.update(tx, &mut delivery, before);
             }
         };
@@ -73,13 +74,14 @@ impl Queue {
 
         let settings = tx.settings.clone();
         let policy = settings.destination(&name).map(|destination| &destination.policy);
-        let retry_after = retry_after
+        let retry_after = retry_after_header
             .filter(|_| policy.is_some_and(|policy| policy.retry_after))
             .and_then(|header| retry_after::parse(header, tx.now));
         let evidence = Evidence::of(status, policy.is_some_and(|policy| policy.pause_on_gone));
+        // This is read before the breaker hears of this try, so that the try which opens it still counts.
+        let was_breaker_open = self.probe_at(tx, &name).is_some();
         // A 410, or a failure while the breaker is open, does not count against this delivery's tries.
-        let is_excused =
-            evidence == Evidence::Gone || evidence == Evidence::Failing && self.probe_at(tx, &name).is_some();
+        let is_excused = evidence == Evidence::Gone || evidence == Evidence::Failing && was_breaker_open;
         if policy.is_some() {
             self.inform_breaker(
                 tx,
@@ -105,12 +107,14 @@ impl Queue {
             ),
         };
         delivery.end_try(after);
-        (ended.counted, ended.next_at) =
-            (!is_excused || before != DeliveryStatus::Waiting, delivery.state().due());
+        // A delivery that was cancelled in flight has no schedule left to excuse a try from.
+        let was_cancelled = before == DeliveryStatus::Cancelled;
+        ended.counted = !is_excused || was_cancelled;
+        ended.next_at = delivery.state().due();
         if delivery.state() == State::Failed {
-            record_failure(tx, &delivery, summary(&ended));
+            note_failed_for_good(tx, &delivery, summary(&ended));
         } else if !is_excused {
-            self.prioritise_retry(&delivery);
+            self.prioritise_if_scheduled(&delivery);
         }
         self.store_try(tx, &mut delivery, ended, before)?;
 
@@ -127,7 +131,7 @@ impl Queue {
     /// starts only when its lease has expired.
     pub fn abandon(&mut self, id: TryId) -> Option<switchboard_shared::Name> {
         let flight = self.end_flight(id)?;
-        self.backlogs.expect(&flight.destination, flight.lease_ends);
+        self.backlogs.note_due(&flight.destination, flight.lease_ends);
         Some(flight.destination)
     }
 
@@ -135,7 +139,7 @@ impl Queue {
     pub(super) fn record_interruption(&mut self, tx: &mut Tx, delivery: &mut Delivery) -> Result<()> {
         let Some(interrupted) = delivery.interrupt(tx.now) else { return Ok(()) };
         if delivery.state() == State::Failed {
-            record_failure(tx, delivery, delivery.progress().note.clone().unwrap_or_default());
+            note_failed_for_good(tx, delivery, delivery.progress().note.clone().unwrap_or_default());
         }
         self.store_try(tx, delivery, interrupted, DeliveryStatus::Waiting)
     }
@@ -185,9 +189,9 @@ impl Queue {
         }
     }
 
-    fn prioritise_retry(&mut self, delivery: &Delivery) {
+    fn prioritise_if_scheduled(&mut self, delivery: &Delivery) {
         if let State::Scheduled { due } = delivery.state() {
-            self.retries.entry(delivery.destination.clone()).or_default().add(due, delivery.id);
+            self.priority_retries.entry(delivery.destination.clone()).or_default().add(due, delivery.id);
         }
     }
 }

@@ -7,9 +7,9 @@ use switchboard_shared::{
 
 use super::{
     Queue,
-    lease::{LONGEST_LEASE, lease},
+    lease::{LONGEST_LEASE, set_lease},
+    note_failed_for_good,
     ordering::first_unfinished,
-    record_failure,
     request::Request,
 };
 use crate::{
@@ -69,7 +69,7 @@ impl Queue {
         match (new.payload, new.hold) {
             (Payload::Broken(cause), _) => {
                 delivery.fail_as_misrouted(cause.to_string());
-                record_failure(tx, &delivery, cause.to_string());
+                note_failed_for_good(tx, &delivery, cause.to_string());
             }
             (_, Some(note)) => delivery.fail(note.to_owned()),
             (_, None) => self.ordering.place(tx, &mut delivery, tx.now)?,
@@ -85,7 +85,7 @@ impl Queue {
                     (Target::Address(_), None) => Request::original(event, content),
                     (Target::Simulated | Target::Forbidden(_), _) => Request::default(),
                 };
-                (lease(tx, &mut delivery, to, &request), to, request)
+                (set_lease(tx, &mut delivery, to, &request), to, request)
             },
         );
         tx.store.delivery_writer().insert(&mut delivery, templated)?;

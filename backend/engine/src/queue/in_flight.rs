@@ -19,7 +19,7 @@ pub struct Flight {
     /// Whether the hub answers it itself.
     pub is_internal: bool,
     /// A copy of the delivery's row, which saves reading that again. It is dropped when the row may have changed.
-    pub delivery: Option<Delivery>,
+    pub cached_row: Option<Delivery>,
 }
 
 #[derive(Default, Clone, Copy, PartialEq)]
@@ -83,9 +83,9 @@ impl InFlight {
         Some(flight)
     }
 
-    pub fn forget_copy(&mut self, id: DeliveryId) {
+    pub fn forget_cached_row(&mut self, id: DeliveryId) {
         if let Some(flight) = self.flights.get_mut(&id) {
-            flight.delivery = None;
+            flight.cached_row = None;
         }
     }
 
@@ -101,13 +101,13 @@ impl InFlight {
         let forgotten: Vec<_> =
             internal.chain(self.uncommitted.drain(..).map(|it| it.try_id.delivery)).collect();
         forgotten.into_iter().for_each(|id| drop(self.remove(id)));
-        self.flights.values_mut().for_each(|flight| flight.delivery = None);
+        self.flights.values_mut().for_each(|flight| flight.cached_row = None);
     }
 
     pub fn follow(&mut self, step: SetBack) {
         for flight in self.flights.values_mut() {
             step.correct(&mut flight.lease_ends);
-            flight.delivery = None;
+            flight.cached_row = None;
         }
     }
 }

@@ -7,8 +7,8 @@ use switchboard_shared::{Name, Timestamp, model::DeliveryStatus};
 use super::{
     Queue,
     in_flight::Flight,
+    note_failed_for_good,
     quarantine::is_suspect,
-    record_failure,
     request::{Request, Timing},
 };
 use crate::{
@@ -77,21 +77,21 @@ impl Queue {
         }
         let due = self.next_to_lease(tx, name, startable)?;
         // A destination's only try mostly ends before its queue is read again, so moving its row would waste a write.
-        let in_place =
+        let lone_try =
             due.first().filter(|_| due.len() == 1 && self.in_flight.to(name).tries == 0).map(|it| it.id);
         let mut any_waits = false;
         for delivery in due {
-            let offered = self.offer(tx, delivery, destination, in_place.is_some(), is_memory_promised)?;
+            let offered = self.offer(tx, delivery, destination, lone_try.is_some(), is_memory_promised)?;
             any_waits |= offered == Offered::Waits;
             if self.quarantine.is_active() {
                 break;
             }
         }
         if any_waits {
-            self.backlogs.wait_for_memory(name, tx.now, tx.store.next_due_after(name, tx.now)?);
+            self.backlogs.wait_for_room(name, tx.now, tx.store.next_due_after(name, tx.now)?);
             return Ok(());
         }
-        let next_due = match in_place.filter(|id| self.in_flight.get(*id).is_some()) {
+        let next_due = match lone_try.filter(|id| self.in_flight.get(*id).is_some()) {
             Some(leased) => tx.store.next_due_besides(name, leased)?,
             None => tx.store.next_due(name)?,
         };
@@ -104,11 +104,12 @@ impl Queue {
         let mut head = context.store.due_deliveries(name, context.now, limit)?;
         // In an outage, hurrying a retry would only use up its delivery's tries sooner.
         let is_up = self.breaker(name).is_none_or(|breaker| breaker.down_since().is_none());
-        let retries_go_first = is_up && head.len() == limit;
-        let mut next = Vec::new();
+        let has_backlog = head.len() == limit;
+        let (retries_go_first, mut next) = (is_up && has_backlog, Vec::new());
+        // A due retry leaves the list either way. If it does not go first, it is in `head` or takes its turn.
         while next.len() < limit
             && let Some((due, id)) =
-                self.retries.get_mut(name).and_then(|retries| retries.take_due(context.now))
+                self.priority_retries.get_mut(name).and_then(|retries| retries.take_due(context.now))
         {
             if retries_go_first
                 && let Some(retry) =
@@ -132,7 +133,7 @@ impl Queue {
         in_place: bool,
         is_memory_promised: &mut bool,
     ) -> Result<Offered> {
-        if !self.confirm_due(tx, &mut delivery, destination)? {
+        if !self.prepare_to_lease(tx, &mut delivery, destination)? {
             return Ok(Offered::Moved);
         }
         let Sendable { event, templated } = match self.read_sendable(tx, &delivery)? {
@@ -162,7 +163,7 @@ impl Queue {
             },
             (Target::Simulated | Target::Forbidden(_), _) => Request::default(),
         };
-        let start_by = lease(tx, &mut delivery, destination, &request);
+        let start_by = set_lease(tx, &mut delivery, destination, &request);
         let writer = tx.store.delivery_writer();
         if in_place {
             writer.lease_in_place(&delivery)?
@@ -174,8 +175,9 @@ impl Queue {
         Ok(Offered::Leased)
     }
 
-    /// Whether a row from the head of a queue really is to be tried now. If not, it is stored with a later time.
-    fn confirm_due(
+    /// Deals with a row from the head of a queue that is not simply due: one that is leased, damaged, or behind another
+    /// with its ordering key. An expired lease is recorded as an interrupted try. True if it is to be tried now.
+    fn prepare_to_lease(
         &mut self,
         tx: &mut Tx,
         delivery: &mut Delivery,
@@ -190,7 +192,7 @@ impl Queue {
             if self.in_flight.get(delivery.id).is_some() {
                 // The lease has expired, but the host still has the try: the clock jumped, or the host is slow.
                 delivery.extend_lease(tx.now + destination.policy.timeout.0 + REPORT_WINDOW);
-                self.in_flight.forget_copy(delivery.id);
+                self.in_flight.forget_cached_row(delivery.id);
                 return tx.store.delivery_writer().update_schedule(delivery).map(|()| false);
             }
             if !delivery.is_damaged {
@@ -258,7 +260,7 @@ impl Queue {
             Unsendable::Body(note) => delivery.fail_as_misrouted(note),
             Unsendable::Other(note) => delivery.fail(note),
         }
-        record_failure(tx, &delivery, delivery.progress().note.clone().unwrap_or_default());
+        note_failed_for_good(tx, &delivery, delivery.progress().note.clone().unwrap_or_default());
         self.update(tx, &mut delivery, DeliveryStatus::Waiting).map(|()| Offered::Moved)
     }
 
@@ -301,7 +303,7 @@ impl Queue {
             lease_ends: delivery.state().due().unwrap_or(tx.now),
             is_probe: self.probe_at(tx, name).is_some(),
             is_internal: !matches!(destination.target, Target::Address(_)),
-            delivery: Some(delivery.clone()),
+            cached_row: Some(delivery.clone()),
         };
         let dispatch = if let Target::Address(address) = &destination.target {
             let class = |estimator: &super::LatencyEstimator| {
@@ -324,7 +326,7 @@ impl Queue {
 
 /// Leases a delivery for long enough to start the request, wait out its timeout, and report. Gives the time by which
 /// the host has to start it.
-pub(super) fn lease(
+pub(super) fn set_lease(
     context: &Context,
     delivery: &mut Delivery,
     destination: &Destination,

@@ -1,8 +1,8 @@
 //! The queue of deliveries, and the only writer of a delivery.
 //!
 //! The `deliveries` table is the queue. What is kept here says which rows to look at and when, and how much more each
-//! destination can take. A try's life: `lease` records it and makes its dispatch, the host sends that, and `complete`
-//! records the result and decides on a retry. `edit` has every other change: enqueue, resend, cancel, import, remove.
+//! destination can take. A try's life: `lease.rs` records it and makes its dispatch, the host sends that, and `complete.rs`
+//! records the result and decides on a retry. `edit.rs` has every other change: enqueue, resend, cancel, import, remove.
 
 mod backlog;
 mod breaker;
@@ -49,7 +49,7 @@ pub struct Queue {
     in_flight: InFlight,
     quarantine: Quarantine,
     latencies: BTreeMap<Name, LatencyEstimator>,
-    retries: BTreeMap<Name, RetryPriority>,
+    priority_retries: BTreeMap<Name, RetryPriority>,
     /// The bytes in flight of other hubs that share this one's memory.
     neighbours_bytes: usize,
 }
@@ -65,7 +65,7 @@ impl Queue {
             in_flight: InFlight::default(),
             quarantine: Quarantine::default(),
             latencies: BTreeMap::new(),
-            retries: BTreeMap::new(),
+            priority_retries: BTreeMap::new(),
             neighbours_bytes: 0,
         }
     }
@@ -103,13 +103,13 @@ impl Queue {
                     old.0.config.destinations.iter().filter(|(_, destination)| destination.ordered);
                 for (name, _) in was_ordered.filter(|(name, _)| !tx.settings.is_ordered(name)) {
                     if tx.store.delivery_writer().unblock_all(name, tx.now)? {
-                        self.backlogs.expect(name, tx.now);
+                        self.backlogs.note_due(name, tx.now);
                     }
                 }
             }
             Fact::DestinationRemoved { destination, .. } => {
                 self.breakers.remove(destination);
-                self.retries.remove(destination);
+                self.priority_retries.remove(destination);
                 self.latencies.remove(destination);
             }
             Fact::DestinationAdjusted(name) => {
@@ -162,8 +162,8 @@ impl Queue {
 
     /// A delivery as it is stored. For one in flight that mostly needs no read.
     pub fn delivery(&self, context: &Context, id: DeliveryId) -> Result<Option<Delivery>> {
-        let copy = self.in_flight.get(id).and_then(|flight| flight.delivery.clone());
-        copy.map_or_else(|| context.store.delivery(id), |copy| Ok(Some(copy)))
+        let cached_row = self.in_flight.get(id).and_then(|flight| flight.cached_row.clone());
+        cached_row.map_or_else(|| context.store.delivery(id), |cached_row| Ok(Some(cached_row)))
     }
 
     pub fn breaker(&self, destination: &Name) -> Option<&Breaker> {
@@ -178,7 +178,7 @@ impl Queue {
     /// Stores a delivery that was `before` in its row, and does what its new status calls for.
     fn update(&mut self, tx: &mut Tx, delivery: &mut Delivery, before: DeliveryStatus) -> Result<()> {
         tx.store.delivery_writer().update(delivery)?;
-        self.in_flight.forget_copy(delivery.id);
+        self.in_flight.forget_cached_row(delivery.id);
         self.note_written(tx, delivery, Some(before));
         let (name, status) = (&delivery.destination, delivery.status());
         if before == DeliveryStatus::Waiting
@@ -202,7 +202,7 @@ impl Queue {
     fn note_written(&mut self, tx: &mut Tx, delivery: &Delivery, before: Option<DeliveryStatus>) {
         // A try in flight needs no wake-up: its report brings one.
         if let Some(due) = delivery.state().due().filter(|_| self.in_flight.get(delivery.id).is_none()) {
-            self.backlogs.expect(&delivery.destination, due);
+            self.backlogs.note_due(&delivery.destination, due);
         }
         let (destination, after) = (delivery.destination.clone(), Some(delivery.status()));
         tx.record(Fact::DeliveryChanged { id: delivery.id, destination, before, after });
@@ -220,7 +220,8 @@ fn is_own_event(context: &Context, delivery: &Delivery) -> bool {
     matches!(context.store.event(delivery.id.event), Ok(Some(event)) if event.source.is_built_in_source())
 }
 
-fn record_failure(tx: &mut Tx, delivery: &Delivery, cause: String) {
+/// Records the fact from which an alert is made.
+fn note_failed_for_good(tx: &mut Tx, delivery: &Delivery, cause: String) {
     if !is_own_event(tx, delivery) {
         tx.record(Fact::DeliveryFailed { destination: delivery.destination.clone(), cause });
     }

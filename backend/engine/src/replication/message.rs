@@ -42,9 +42,9 @@ pub(super) enum Body {
         config: Option<Arc<RawValue>>,
     },
     /// To hub 0: alerts to announce, and the latest event of each watched source.
-    Report {
+    News {
         from: u8,
-        outbox: Outbox,
+        pending: PendingAlerts,
         heard: Vec<(Name, Timestamp)>,
     },
     /// A refusal that passed a re-check, to the hub that it belongs to.
@@ -62,9 +62,9 @@ pub(super) enum Body {
 
 /// Alerts on their way to hub 0.
 #[derive(Default, Clone, Serialize, Deserialize)]
-pub(super) struct Outbox {
+pub(super) struct PendingAlerts {
     /// Rises with each new set, so that hub 0 counts each once.
-    pub batch: u64,
+    pub sequence: u64,
     pub alerts: Vec<Alert>,
 }
 

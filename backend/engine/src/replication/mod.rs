@@ -12,7 +12,7 @@ pub use message::PeerMessage;
 use serde::{Deserialize, Serialize};
 use switchboard_shared::{HubNumber, IdempotencyKey, Name, Timestamp, api::ErrorCode};
 
-use self::message::{Body, Outbox, Version};
+use self::message::{Body, PendingAlerts, Version};
 use crate::{
     base::{Host, Result, SetBack, refuse},
     config::CompiledConfig,
@@ -29,7 +29,7 @@ pub struct Replication {
     /// On hub 0, by hub number.
     followers: Saved<BTreeMap<u8, Follower>>,
     /// On the other hubs.
-    outbox: Saved<Outbox>,
+    pending: Saved<PendingAlerts>,
     heard: SavedMap<Heard>,
     /// The hubs that cannot be sent to now.
     links: BTreeMap<HubNumber, Link>,
@@ -38,10 +38,10 @@ pub struct Replication {
 /// What hub 0 knows of another hub.
 #[derive(Default, Clone, Copy, Serialize, Deserialize)]
 struct Follower {
-    /// It has these settings, or later ones.
+    /// The settings that its latest reply showed.
     version: Version,
-    /// The latest batch of its alerts that was taken in.
-    batch: u64,
+    /// The number of its latest alerts that were taken in.
+    sequence: u64,
 }
 
 /// A watched source's latest event on this hub, and the latest that hub 0 knows of.
@@ -62,14 +62,14 @@ impl Replication {
     pub fn new() -> Self {
         Self {
             followers: Saved::new("followers"),
-            outbox: Saved::new("outbox"),
+            pending: Saved::new("pending_alerts"),
             heard: SavedMap::new("heard/"),
             links: BTreeMap::new(),
         }
     }
 
     pub fn saved_state(&mut self) -> [&mut dyn SavedState; 3] {
-        [&mut self.followers, &mut self.outbox, &mut self.heard]
+        [&mut self.followers, &mut self.pending, &mut self.heard]
     }
 
     pub fn observe(&mut self, context: &Context, fact: &Fact) {
@@ -78,7 +78,7 @@ impl Replication {
             Fact::EventStored { id, source, received_at, .. }
                 if !context.host.is_leader() && watched.contains_key(source) =>
             {
-                let latest = &mut self.heard.edit_to_save(source, context.save_for(*id)).latest;
+                let latest = &mut self.heard.edit_to_save(source, context.save_urgency(*id)).latest;
                 *latest = (*latest).max(Some(*received_at));
             }
             Fact::ConfigChanged(_) => self.heard.retain(|name, _| watched.contains_key(name)),
@@ -98,14 +98,16 @@ impl Replication {
         }
     }
 
-    /// While hub 0 has yet to take the last alerts, new ones add up in their throttles, and the outbox stays small.
+    /// While hub 0 has yet to take the last alerts, new ones add up in their throttles, and the pending stays small.
     pub fn can_forward_alerts(&self) -> bool {
-        self.outbox.alerts.is_empty()
+        self.pending.alerts.is_empty()
     }
 
-    pub fn forward_alerts(&mut self, alerts: Vec<Alert>) {
+    pub fn forward_alerts(&mut self, alerts: Vec<Alert>, now: Timestamp) {
         debug_assert!(self.can_forward_alerts(), "alerts that hub 0 has not taken would be lost");
-        *self.outbox.edit() = Outbox { batch: self.outbox.batch + 1, alerts };
+        // With the time in it, the number still rises after a hub has lost its saved state.
+        let sequence = (self.pending.sequence + 1).max(now.millis() as u64);
+        *self.pending.edit() = PendingAlerts { sequence, alerts };
     }
 
     fn follower(&self, hub: HubNumber) -> Follower {
@@ -126,12 +128,12 @@ impl Replication {
         })
     }
 
-    /// The hubs that are owed settings or a report, and from when.
+    /// The hubs that are owed settings or news, and from when.
     fn owed(&self, context: &Context) -> Vec<(HubNumber, Timestamp)> {
         if context.host.is_leader() {
             return self.lagging_hubs(context).map(|hub| (hub, Timestamp::EPOCH)).collect();
         }
-        let is_urgent = context.settings.switches.revision == 0 || !self.outbox.alerts.is_empty();
+        let is_urgent = context.settings.switches.revision == 0 || !self.pending.alerts.is_empty();
         let from =
             self.unreported(context).map(|(.., due)| due).chain(is_urgent.then_some(Timestamp::EPOCH)).min();
         from.map(|from| (HubNumber::LEADER, from)).into_iter().collect()
@@ -165,7 +167,7 @@ impl Replication {
         let mut messages = Vec::new();
         for hub in due.into_keys() {
             if owed.contains_key(&hub) {
-                messages.push((hub, self.settings_or_report(context, hub)));
+                messages.push((hub, self.settings_or_news(context, hub)));
             } else if std::mem::take(&mut may_hand_over) {
                 messages.extend(handover(context, refusals, hub).map(|message| (hub, message)));
             } else {
@@ -182,17 +184,17 @@ impl Replication {
         let hubs: Vec<_> =
             self.lagging_hubs(context).chain(needs_settings.then_some(HubNumber::LEADER)).collect();
         self.links.extend(hubs.iter().map(|hub| (*hub, Link::AwaitingReply)));
-        hubs.into_iter().map(|hub| (hub, self.settings_or_report(context, hub))).collect()
+        hubs.into_iter().map(|hub| (hub, self.settings_or_news(context, hub))).collect()
     }
 
-    fn settings_or_report(&self, context: &Context, to: HubNumber) -> PeerMessage {
+    fn settings_or_news(&self, context: &Context, to: HubNumber) -> PeerMessage {
         if context.host.is_leader() {
             return PeerMessage::settings(context, self.follower(to).version);
         }
         let heard = self.unreported(context).map(|(name, latest, _)| (name.clone(), latest)).collect();
         PeerMessage::new(
             context,
-            Body::Report { from: context.host.hub.0, outbox: self.outbox.clone(), heard },
+            Body::News { from: context.host.hub.0, pending: self.pending.clone(), heard },
         )
     }
 
@@ -219,11 +221,11 @@ impl Replication {
                 }
                 Body::Ack
             }
-            Body::Report { from, outbox, heard } => {
+            Body::News { from, pending, heard } => {
                 let follower = self.followers.edit().entry(from).or_default();
-                if outbox.batch > follower.batch && !outbox.alerts.is_empty() {
-                    follower.batch = outbox.batch;
-                    outbox.alerts.into_iter().for_each(|alert| tx.record(Fact::AlertForwarded(alert)));
+                if pending.sequence > follower.sequence && !pending.alerts.is_empty() {
+                    follower.sequence = pending.sequence;
+                    pending.alerts.into_iter().for_each(|alert| tx.record(Fact::AlertForwarded(alert)));
                 }
                 heard
                     .into_iter()
@@ -269,13 +271,13 @@ impl Replication {
         reply: PeerMessage,
     ) -> Result<()> {
         if tx.host.is_leader() {
-            let follower = self.followers.edit().entry(to.0).or_default();
-            follower.version = follower.version.max(reply.version);
+            // A late reply can lower it, which costs one more message. A hub that was restored from a backup must.
+            self.followers.edit().entry(to.0).or_default().version = reply.version;
         }
         match sent.body {
-            Body::Report { outbox, heard, .. } => {
-                if outbox.batch == self.outbox.batch {
-                    self.outbox.edit().alerts.clear();
+            Body::News { pending, heard, .. } => {
+                if pending.sequence == self.pending.sequence {
+                    self.pending.edit().alerts.clear();
                 }
                 for (source, at) in heard {
                     self.heard
@@ -294,7 +296,7 @@ impl Replication {
             Body::Settings { .. } | Body::Admitted(_) | Body::Ack => {}
         }
         self.links.remove(&to);
-        // The reply to a report may bring settings.
+        // The reply to news may bring settings.
         self.receive(tx, queue, reply).map(drop)
     }
 }
@@ -385,12 +387,26 @@ mod tests {
     }
 
     #[test]
-    fn a_report_that_comes_twice_counts_once() {
+    fn a_hub_that_has_lost_its_config_gets_it_again() {
+        let ([mut leader, mut follower], [_, mut restored]) = (peers(), peers());
+        leader.exchange_with(&mut follower);
+        Tx::new(&mut leader.context)
+            .change_settings(None, |switches| {
+                switches.rotated_out.push(crate::base::Fingerprint::of(&"old".into()))
+            })
+            .unwrap();
+        (0..2).for_each(|_| _ = leader.exchange_with(&mut restored));
+        assert!(leader.next_message().is_none());
+        assert_eq!(restored.context.settings.switches, leader.context.settings.switches);
+    }
+
+    #[test]
+    fn news_that_comes_twice_counts_once() {
         let [mut leader, mut follower] = peers();
         let alert =
             Alert { topic: Topic::Failed, subject: "erp".parse().unwrap(), count: 3, detail: String::new() };
-        follower.replication.forward_alerts(vec![alert]);
-        let report = follower.next_message().unwrap();
-        assert_eq!([(); 2].map(|()| leader.receive(&report).1), [1, 0]);
+        follower.replication.forward_alerts(vec![alert], follower.context.now);
+        let news = follower.next_message().unwrap();
+        assert_eq!([(); 2].map(|()| leader.receive(&news).1), [1, 0]);
     }
 }

@@ -122,7 +122,11 @@ impl Retention {
     }
 
     fn revisit(&mut self, context: &Context, id: EventId) {
-        self.state.edit_to_save(context.save_for(id)).all().into_iter().for_each(|sweep| sweep.revisit(id));
+        self.state
+            .edit_to_save(context.save_urgency(id))
+            .all()
+            .into_iter()
+            .for_each(|sweep| sweep.revisit(id));
     }
 
     /// For a damaged journal, which may have lost where the sweeps were.

@@ -67,8 +67,9 @@ impl Counters {
     pub fn observe(&mut self, context: &Context, fact: &Fact) {
         match fact {
             Fact::EventStored { id, source, received_at, kept, origin, .. } => {
-                self.id_lead.edit_to_save(context.save_for(*id)).note(id.0, *received_at);
-                let when = if matches!(origin, Origin::Sender) { context.save_for(*id) } else { Save::Now };
+                self.id_lead.edit_to_save(context.save_urgency(*id)).note(id.0, *received_at);
+                let when =
+                    if matches!(origin, Origin::Sender) { context.save_urgency(*id) } else { Save::Now };
                 let source = self.sources.edit_to_save(source, when);
                 source.received += 1;
                 source.stored += u64::from(*kept != Kept::IdOnly);
@@ -88,24 +89,24 @@ impl Counters {
                 *stored = stored.saturating_sub(1);
             }
             Fact::DeliveryChanged { id, destination, before, after } if before != after => {
-                let when = if after.is_some() { context.save_for(id.event) } else { Save::Now };
+                let when = if after.is_some() { context.save_urgency(id.event) } else { Save::Now };
                 let counts = &mut self.destinations.edit_to_save(destination, when).deliveries;
                 before.inspect(|status| *counts.of_mut(*status) = counts.of(*status).saturating_sub(1));
                 after.inspect(|status| *counts.of_mut(*status) += 1);
             }
             Fact::TryEnded { event, destination, outcome, .. } => {
                 self.add_tries(
-                    context.save_for(*event),
+                    context.save_urgency(*event),
                     destination,
                     1,
                     (*outcome != Outcome::Delivered).into(),
                 );
             }
             Fact::TriesFound { event, destination, tries, failed } => {
-                self.add_tries(context.save_for(*event), destination, *tries, *failed);
+                self.add_tries(context.save_urgency(*event), destination, *tries, *failed);
             }
             Fact::LedgerChanged { event, destination, applied, repeats } => {
-                let totals = self.destinations.edit_to_save(destination, context.save_for(*event));
+                let totals = self.destinations.edit_to_save(destination, context.save_urgency(*event));
                 totals.applied = totals.applied.saturating_add_signed(*applied);
                 totals.repeats = totals.repeats.saturating_add_signed(*repeats);
             }

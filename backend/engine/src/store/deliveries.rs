@@ -12,7 +12,7 @@ macro_rules! select {
     ($($rest:expr),*) => {
         concat!(
             "SELECT event, number, destination, idempotency_key, ordering_key, replay, status,
-                coalesce(lease_ends, due), started, tries, used, interruptions, resends, misrouted, note, marks,
+                coalesce(lease_ends, due), started, tries, counted_tries, interruptions, resends, misrouted, note, marks,
                 last_try, (SELECT text FROM texts WHERE id = answer_text), answer_text, length(body),
                 body_text IS NOT NULL FROM deliveries ",
             $($rest),*

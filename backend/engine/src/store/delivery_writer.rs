@@ -36,7 +36,7 @@ impl DeliveryWriter<'_> {
         let (status, due, started) = (state.status(), due_column(*state), state.try_started());
         let statement =
             "INSERT INTO deliveries (event, number, destination, idempotency_key, ordering_key, replay,
-                status, due, started, tries, used, resends, misrouted, note, body, body_text)
+                status, due, started, tries, counted_tries, resends, misrouted, note, body, body_text)
             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
         let parameters = params![
             id.event,
@@ -87,7 +87,7 @@ impl DeliveryWriter<'_> {
         let answer_text = delivery.overflow.answer;
         let shortened = delivery.last_try.as_ref().filter(|_| answer_text.is_some()).map(without_answer);
         let last_try = shortened.as_ref().or(delivery.last_try.as_ref()).map(Json);
-        let statement = "UPDATE deliveries SET status = ?, due = ?, lease_ends = NULL, started = ?, tries = ?, used = ?,
+        let statement = "UPDATE deliveries SET status = ?, due = ?, lease_ends = NULL, started = ?, tries = ?, counted_tries = ?,
                 interruptions = ?, resends = ?, misrouted = ?, marks = ?, note = ?, last_try = ?, answer_text = ?
             WHERE event = ? AND number = ?";
         let parameters = params![

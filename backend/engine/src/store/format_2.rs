@@ -13,6 +13,7 @@ pub const STATEMENTS: &[&str] = &[
     "ALTER TABLE deliveries RENAME COLUMN key TO idempotency_key",
     "ALTER TABLE deliveries RENAME COLUMN line TO ordering_key",
     "ALTER TABLE deliveries RENAME COLUMN claim_ends TO lease_ends",
+    "ALTER TABLE deliveries RENAME COLUMN used TO counted_tries",
     // The columns that end in `_text` hold ids of this table.
     "CREATE TABLE texts (id INTEGER PRIMARY KEY, text TEXT NOT NULL)",
     "ALTER TABLE deliveries ADD COLUMN body_text INTEGER",
@@ -61,14 +62,14 @@ fn entries(tally: &Value, config: &Value) -> BTreeMap<String, Value> {
         }
     };
 
-    // Format 1 kept no reading of the clock, but its latest id tells of one.
+    // Where no reading of the clock is stored, the latest id tells of one.
     let seen = through.as_i64().filter(|serial| *serial > 0).map(|serial| Serial::new(serial).time());
-    add("clock", "", json!({ "seen": seen }));
+    add("clock", "", tally.get("clock").cloned().unwrap_or_else(|| json!({ "seen": seen })));
     add("retention", "", at(tally, "/retention").clone());
     add("oldest_refusal", "", at(tally, "/oldest_refusal_at").clone());
     add("handovers", "", at(tally, "/misplaced").clone());
     let outbox = Vec::from_iter(items("/alerts/outbox"));
-    add("outbox", "", json!({ "batch": 1, "alerts": outbox }));
+    add("pending_alerts", "", json!({ "sequence": 1, "alerts": outbox }));
     let lead_ms = at(tally, "/id_lead_ms").as_u64().unwrap_or(0);
     add("id_lead", "", json!({ "late": [{ "first": Serial::MIN, "last": through, "lead_ms": lead_ms }] }));
 
@@ -76,7 +77,7 @@ fn entries(tally: &Value, config: &Value) -> BTreeMap<String, Value> {
         add(
             "source/",
             name,
-            pick(source, "received stored last_event_at matched_at previous_matched placed_by"),
+            pick(source, "received stored repeats last_event_at matched_at previous_matched placed_by"),
         );
         add("refusals/", name, at(source, "/refused").clone());
         if !at(config, &format!("/sources/{name}/expect_every")).is_null() {

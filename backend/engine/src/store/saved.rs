@@ -102,7 +102,8 @@ impl<T: Value> SavedState for Saved<T> {
         if !std::mem::take(self.flag(when)) {
             return Ok(());
         }
-        // A change for now that undoes one for later still has to move the checkpoint.
+        // With a deferred change in it, this is saved even if it equals the stored value. Otherwise opening the hub
+        // would apply that change again.
         add_change(self.key, Some(&self.value), self.to_save_later, journal, changes)
     }
 }
@@ -185,7 +186,8 @@ impl<T: Value> SavedState for SavedMap<T> {
 
     fn take_changes(&mut self, when: Save, journal: &Journal, changes: &mut Changes) -> Result<()> {
         for name in std::mem::take(self.names_to_save(when)) {
-            // A change for now that undoes one for later still has to move the checkpoint.
+            // With a deferred change in it, this is saved even if it equals the stored value. Otherwise opening the hub
+            // would apply that change again.
             let is_forced = self.to_save_later.remove(&name);
             add_change(
                 &format!("{}{name}", self.prefix),

@@ -14,6 +14,7 @@ const MIGRATIONS: &[Migration] = &[(FORMAT_1, |_| Ok(())), (format_2::STATEMENTS
 /// The statements that change the tables, and then the conversion of their rows.
 type Migration = (&'static [&'static str], fn(&Store) -> Result<()>);
 
+/// Format 2 renames some of these columns, and adds two tables: see `format_2.rs`.
 const FORMAT_1: &[&str] = &[
     "CREATE TABLE meta (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID",
     // `body` is LZ4, or null when the body is in `parts` or gone. `kept`: 0 whole, 1 without body, 2 id only.

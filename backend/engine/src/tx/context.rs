@@ -25,6 +25,8 @@ pub struct Context {
     pub(super) events_past_checkpoint: u32,
     pub(super) random: StdRng,
     last_webhook_at: Timestamp,
+    /// Whether the host has given the time since the hub was opened.
+    has_read_clock: bool,
 }
 
 impl Context {
@@ -42,6 +44,7 @@ impl Context {
             events_past_checkpoint: 0,
             random: StdRng::from_seed(seed),
             last_webhook_at: Timestamp::EPOCH,
+            has_read_clock: false,
         })
     }
 
@@ -49,17 +52,23 @@ impl Context {
     pub fn load(&mut self) -> Result<()> {
         let switches: Switches = self.store.meta(Meta::Switches)?.unwrap_or_default();
         if switches != self.settings.switches {
-            let mut compiled = self.settings.compiled.clone();
-            if switches.config_version != self.settings.switches.config_version {
-                let json =
-                    self.store.meta(Meta::Config)?.ok_or_else(|| Error::damaged("the config is missing"))?;
-                compiled = CompiledConfig::from_json(json, self.host)?;
-            }
+            let compiled = match switches.config_version {
+                version if version == self.settings.switches.config_version => self.settings.compiled.clone(),
+                // A new hub's first settings were rolled back.
+                0 => CompiledConfig::of(&Config::default(), self.host)?,
+                _ => {
+                    let json = self
+                        .store
+                        .meta(Meta::Config)?
+                        .ok_or_else(|| Error::damaged("the config is missing"))?;
+                    CompiledConfig::from_json(json, self.host)?
+                }
+            };
             self.settings = Arc::new(Settings { compiled, switches, host: self.host });
         }
         self.journal = Journal::load(&self.store)?;
-        // A rollback does not undo what the clock has shown.
-        if !self.clock.is_started() {
+        // A rollback does not undo what the clock has shown, so only the first load reads it.
+        if !self.has_read_clock {
             self.clock.load(&self.journal);
         }
         self.last_serial = self.store.last_serial()?.max(self.journal.checkpoint()).max(self.last_serial);
@@ -70,12 +79,14 @@ impl Context {
     /// For each event past the checkpoint, while the hub is loaded.
     pub fn recover_event(&mut self, received_at: Timestamp) {
         self.events_past_checkpoint += 1;
-        self.clock.edit().advance_to(received_at);
+        if !self.has_read_clock {
+            self.clock.edit().advance_to(received_at);
+        }
     }
 
     /// Takes the time that the host gave with a call. Gives the step back, if the clock has made one.
     pub fn set_now(&mut self, now: Timestamp) -> Option<SetBack> {
-        self.now = now;
+        (self.now, self.has_read_clock) = (now, true);
         self.clock.edit().read(now, self.last_serial)
     }
 
@@ -98,7 +109,7 @@ impl Context {
 
     /// When to save a change that opening the hub could work out from the rows of `event`. It reads only those past
     /// the checkpoint.
-    pub fn save_for(&self, event: EventId) -> Save {
+    pub fn save_urgency(&self, event: EventId) -> Save {
         if self.journal.covers(event) { Save::Now } else { Save::Later }
     }
 

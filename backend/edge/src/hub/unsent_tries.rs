@@ -20,13 +20,13 @@ const LAST_CHANCE: Duration = Duration::from_millis(750);
 
 /// Tries that are recorded but not yet sent. They wait here when the alarm has used up its calls.
 #[derive(Default)]
-pub struct Outbox {
+pub struct UnsentTries {
     /// By expected latency, so that a hanging try does not delay the result of a quick one.
     queues: RefCell<BTreeMap<LatencyClass, Vec<Dispatch>>>,
     hanging_sent_at: Cell<Timestamp>,
 }
 
-impl Outbox {
+impl UnsentTries {
     pub fn add(&self, dispatches: Vec<Dispatch>) {
         let mut queues = self.queues.borrow_mut();
         for dispatch in dispatches {
