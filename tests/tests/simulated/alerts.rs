@@ -3,7 +3,7 @@
 use switchboard_engine::Upload;
 use switchboard_shared::api;
 
-use crate::host::*;
+use crate::{disk::Fault, host::*};
 
 const ALERTED: &str = r#"
     routes = [{ source = "*", to = ["out"] }, { source = "switchboard", to = ["chat"] }]
@@ -149,4 +149,19 @@ fn storage_that_a_dead_destination_fills_names_its_backlog() {
         sim.overview().server.largest_backlog.map(|it| (it.destination, it.deliveries)),
         Some((name("out"), 100))
     );
+}
+
+#[test]
+fn a_failed_alert_raises_none_whichever_statement_fails() {
+    for statements in 0..30 {
+        let mut sim = Sim::new(&format!("{ALERTED}destinations.chat.retry = ['1s']"));
+        sim.answer(|_| status(422));
+        sim.post("{}");
+        while alerts(&sim).is_empty() {
+            sim.run_for(SECOND / 10);
+        }
+        sim.disk().fault.set(Some(Fault::Statement(statements)));
+        sim.run_for(5 * MINUTE);
+        assert_eq!(counts_of(&sim, "deliveries.failed"), [1], "after {statements}");
+    }
 }

@@ -2,7 +2,14 @@
 //!
 //! `SWITCHBOARD_SEEDS=0..100000` runs a range, and `SWITCHBOARD_SEEDS=17` the one that failed.
 
-use std::{cell::RefCell, collections::BTreeSet, ops::Range, panic, rc::Rc, time::Duration};
+use std::{
+    cell::RefCell,
+    collections::BTreeSet,
+    ops::Range,
+    panic::{self, AssertUnwindSafe},
+    rc::Rc,
+    time::Duration,
+};
 
 use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
 use switchboard_engine::transport::TryResult;
@@ -12,7 +19,7 @@ use switchboard_shared::{
 };
 
 use crate::{
-    disk::Fault,
+    disk::{Disk, Fault},
     guarantees::{DESTINATIONS, TRANSIENT, Witness},
     host::{DAY, MINUTE, Reply, SECOND, Seen, Sim, name, status, stored_as},
 };
@@ -105,11 +112,11 @@ pub struct Run {
 }
 
 impl Run {
-    pub fn from_seed(seed: u64, hubs: u8) -> Self {
-        let mut random = StdRng::seed_from_u64(!seed);
+    pub fn from_seed(seed: u64, disks: &[Rc<Disk>]) -> Self {
+        let (mut random, hubs) = (StdRng::seed_from_u64(!seed), disks.len() as u8);
         let config =
             random_config(&mut random, hubs, true).replacen("key =", "secret = 'simulated', key =", 1);
-        let mut sim = Sim::seeded(seed, hubs, &config);
+        let mut sim = Sim::on_disks(seed, disks, &config);
         let outside = Rc::new(RefCell::new(Outside { random, trouble: 0.3, succeeded: BTreeSet::new() }));
         let replying = outside.clone();
         sim.answer(move |seen| replying.borrow_mut().reply(seen));
@@ -320,14 +327,19 @@ fn run_seeds(hubs: u8, by_default: Range<u64>) {
         None => seeds.parse().map(|seed| seed..seed + 1).unwrap(),
     });
     let (mut events, mut tries, mut crashes, mut failed) = (0, 0, 0, Vec::new());
+    let mut disks = Disk::several(hubs);
     for seed in seeds.clone() {
-        match panic::catch_unwind(|| Run::from_seed(seed, hubs)) {
+        match panic::catch_unwind(AssertUnwindSafe(|| Run::from_seed(seed, &disks))) {
             Ok(Run { sim, witness, .. }) => {
                 (events, tries, crashes) =
                     (events + witness.accepted.len(), tries + sim.seen.len(), crashes + sim.crashes);
+                disks.iter().for_each(|disk| disk.wipe());
             }
             Err(_) if failed.len() == 9 => break,
-            Err(_) => failed.push(seed),
+            Err(_) => {
+                failed.push(seed);
+                disks = Disk::several(hubs);
+            }
         }
     }
     assert!(failed.is_empty(), "seeds {failed:?} failed; run one alone with SWITCHBOARD_SEEDS={}", failed[0]);
@@ -347,6 +359,11 @@ fn the_guarantees_hold_through_every_fault_on_four_hubs() {
 
 #[test]
 fn a_seed_always_gives_the_same_run() {
-    let [first, second] = [3, 3].map(|seed| format!("{:?}", Run::from_seed(seed, 4).sim.seen));
-    assert_eq!(first, second);
+    let disks = Disk::several(4);
+    let [on_new_disks, _, on_wiped_disks] = [3, 4, 3].map(|seed| {
+        let seen = format!("{:?}", Run::from_seed(seed, &disks).sim.seen);
+        disks.iter().for_each(|disk| disk.wipe());
+        seen
+    });
+    assert_eq!(on_new_disks, on_wiped_disks);
 }

@@ -143,3 +143,37 @@ fn a_job_does_not_take_failing_storage_for_a_crash() {
     // The second transaction made the step again, and counted no attempt.
     assert_eq!(sim.overview().jobs, []);
 }
+
+/// Has two events of one type and size, which share the id `body.id`.
+fn reused_id(sim: &Sim) -> [switchboard_engine::Arrival; 2] {
+    ["a", "b"].map(|id| sim.arrival(id, &format!(r#"{{"id":1,"k":"{id}"}}"#)))
+}
+
+fn with_own_ids() -> Sim {
+    Sim::new(
+        &ONE_ROUTE.replace(
+            r#""github""#,
+            "'hmac', header = 'x-hub-signature-256', prefix = 'sha256=', id = 'body.id'",
+        ),
+    )
+}
+
+#[test]
+fn a_read_that_fails_never_makes_another_event_a_repeat() {
+    for statements in 0..10 {
+        let mut sim = with_own_ids();
+        let [first, second] = reused_id(&sim);
+        let first = stored_as(&sim.commit(vec![first], false)[0]).unwrap();
+        sim.disk().fault.set(Some(Fault::Statement(statements)));
+        assert_ne!(stored_as(&sim.commit(vec![second], false)[0]), Some(first), "after {statements}");
+    }
+}
+
+#[test]
+fn an_event_is_no_repeat_of_one_whose_body_is_damaged() {
+    let mut sim = with_own_ids();
+    let [first, second] = reused_id(&sim);
+    let first = stored_as(&sim.commit(vec![first], false)[0]).unwrap();
+    assert!(sim.disk().sqlite.execute("UPDATE events SET body = x'ff'", &[]).unwrap());
+    assert_ne!(stored_as(&sim.commit(vec![second], false)[0]).unwrap(), first);
+}

@@ -4,6 +4,7 @@ use std::{
     cell::{Cell, RefCell},
     collections::BTreeSet,
     path::Path,
+    rc::Rc,
 };
 
 use switchboard_engine::{
@@ -59,6 +60,30 @@ impl Disk {
             statements_run: Cell::default(),
             rows_read: Cell::default(),
             bytes_written: Cell::default(),
+        }
+    }
+
+    pub fn several(count: u8) -> Vec<Rc<Self>> {
+        (0..count).map(|_| Rc::new(Self::new())).collect()
+    }
+
+    /// Makes it as good as new, but keeps its tables and prepared statements, which take a third of a short run.
+    pub fn wipe(&self) {
+        self.fault.set(None);
+        for statement in [
+            "DELETE FROM meta WHERE name != 'format'",
+            "DELETE FROM events",
+            "DELETE FROM parts",
+            "DELETE FROM deliveries",
+            "DELETE FROM earlier_tries",
+            "DELETE FROM texts",
+            "DELETE FROM ledger",
+            "DELETE FROM refusals",
+            "DELETE FROM jobs",
+            "DELETE FROM actions",
+            "DELETE FROM journal",
+        ] {
+            self.sqlite.execute(statement, &[]).unwrap();
         }
     }
 

@@ -106,15 +106,19 @@ impl Sim {
     }
 
     pub fn seeded(seed: u64, hubs: u8, config: &str) -> Self {
-        let mut random = StdRng::seed_from_u64(seed);
-        let open = |number| {
-            let disk = Rc::new(Disk::new());
+        Self::on_disks(seed, &Disk::several(hubs), config)
+    }
+
+    /// With a hub on each disk.
+    pub fn on_disks(seed: u64, disks: &[Rc<Disk>], config: &str) -> Self {
+        let (mut random, hubs) = (StdRng::seed_from_u64(seed), disks.len() as u8);
+        let open = |(disk, number): (&Rc<Disk>, _)| {
             let hub = Hub::open(disk.clone(), host(number, hubs), random.random(), START).unwrap();
-            Node { disk, hub, reports: Vec::new(), is_away: false }
+            Node { disk: disk.clone(), hub, reports: Vec::new(), is_away: false }
         };
         let mut sim = Self {
             now: START,
-            nodes: (0..hubs).map(open).collect(),
+            nodes: disks.iter().zip(0..).map(open).collect(),
             network: Network::default(),
             prefilter: Prefilter::default(),
             random,

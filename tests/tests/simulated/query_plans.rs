@@ -11,7 +11,7 @@ use switchboard_shared::{
     model::{DeliveryFilter, DeliveryStatus, Order, Task},
 };
 
-use crate::{chaos::Run, host::*};
+use crate::{chaos::Run, disk::Disk, host::*};
 
 /// Tables that are small by construction, and the one sort of the whole queue, made only while it is short.
 const MAY_BE_SCANNED: [&str; 6] = [
@@ -54,7 +54,7 @@ fn tour(sim: &mut Sim) {
 fn every_statement_finds_its_rows_through_an_index() {
     let mut statements = BTreeSet::new();
     for seed in 0..8 {
-        let mut sim = Run::from_seed(seed, 1).sim;
+        let mut sim = Run::from_seed(seed, &Disk::several(1)).sim;
         if seed == 0 {
             tour(&mut sim);
         }

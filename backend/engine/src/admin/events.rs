@@ -9,7 +9,7 @@ use switchboard_shared::{
 
 use super::{config::check_receives, deliveries, done, not_found, page_size, unchanged};
 use crate::{
-    base::{Delivery, Response, Result, refuse},
+    base::{Delivery, Response, Result, refuse, unless_damaged},
     parts::Parts,
     redelivery::{self, Recipients},
     retention,
@@ -90,7 +90,7 @@ pub fn detail(parts: &Parts, context: &Context, id: EventId) -> Result<EventDeta
     let deliveries =
         context.store.deliveries_of(id)?.into_iter().map(|it| deliveries::show(parts, context, it, &event));
     // An event whose body is damaged can still be shown.
-    let content = context.store.content(&event).ok().filter(|content| !content.body.is_empty());
+    let content = unless_damaged(context.store.content(&event))?.filter(|content| !content.body.is_empty());
     let unreadable = content.and_then(|content| Readable::of(&headers, &content.body).json().err());
     Ok(EventDetail {
         deliveries: deliveries.collect::<Result<_>>()?,

@@ -25,6 +25,14 @@ impl Error {
     }
 }
 
+/// For a read that the caller can do without if the data is damaged. Any other error may pass, so it stays an error.
+pub fn unless_damaged<T>(read: Result<T>) -> Result<Option<T>> {
+    match read {
+        Err(Error::Damaged(_)) => Ok(None),
+        read => read.map(Some),
+    }
+}
+
 /// JSON that the engine stored itself. The message could quote a secret, so only its kind is kept.
 impl From<serde_json::Error> for Error {
     fn from(error: serde_json::Error) -> Self {

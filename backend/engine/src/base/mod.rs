@@ -12,7 +12,7 @@ pub mod withheld;
 pub use clock::{Clock, SetBack};
 pub use delivery::{AfterTry, Delivery, Marks, Overflow, Progress, State};
 pub use error::Error;
-pub(crate) use error::{Result, refuse, suggestion};
+pub(crate) use error::{Result, refuse, suggestion, unless_damaged};
 pub use fingerprint::Fingerprint;
 pub use host::{Host, Limits};
 pub use response::Response;

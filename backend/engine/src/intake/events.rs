@@ -44,7 +44,7 @@ pub(super) fn store(
     let (content, mut hold) = (Content { headers: headers.clone(), body: body.bytes.clone() }, None);
     if !tx.store.insert_event(&event, headers, body)? {
         let first = stored_under_same_id(tx, &event)?;
-        let Some(digest) = digest_if_it_differs(tx, &first, event_type, &content) else {
+        let Some(digest) = digest_if_it_differs(tx, &first, event_type, &content)? else {
             return Ok(repeat_of(tx, first));
         };
         event.sender_id = variant::id(&event.sender_id, &digest);
@@ -86,17 +86,20 @@ fn digest_if_it_differs(
     first: &EventRow,
     event_type: &str,
     content: &Content,
-) -> Option<String> {
+) -> Result<Option<String>> {
     let sources = context.settings.sources();
     if !sources.has_own_id(&first.source) {
-        return None;
+        return Ok(None);
     }
     let digest = variant::digest(event_type, content);
-    // Where nothing is left of the first one's body, its type and size have to do.
-    let looks_alike = || first.event_type == event_type && first.size == content.body.len();
-    let is_repeat = variant::stored_digest(&context.store, sources, first)
-        .map_or_else(looks_alike, |first| first == digest);
-    (!is_repeat).then_some(digest)
+    let is_repeat = match variant::stored_digest(&context.store, sources, first)? {
+        Some(first) => first == digest,
+        // The first one's body is damaged, so this request may be the only good copy.
+        None if first.kept == Kept::Whole => false,
+        // Its body was erased with no digest kept, so its type and size have to do.
+        None => first.event_type == event_type && first.size == content.body.len(),
+    };
+    Ok((!is_repeat).then_some(digest))
 }
 
 /// Judges a refused request again, as of the time that it came, and stores it if it now passes on this hub.

@@ -10,7 +10,7 @@ use switchboard_shared::{
 
 use super::{Answer, Flood, Hint, refusal_budget::SourceRefusals, store_if_it_passes};
 use crate::{
-    base::Result,
+    base::{Result, unless_damaged},
     queue::Queue,
     senders::{Fault, Upload, Webhook, diagnose},
     store::{Body, Content, EventRow, Save, Saved, SavedMap, SavedState, Span},
@@ -176,7 +176,7 @@ impl Refusals {
             return Ok(());
         }
         // A damaged event can still be erased.
-        let body = tx.store.content(event).unwrap_or_default().body;
+        let body = unless_damaged(tx.store.content(event))?.unwrap_or_default().body;
         for refusal in &alike {
             let held = tx.store.refused_content(refusal)?;
             let is_copy = match tx.settings.sources().claimed_id(&event.source, &held) {

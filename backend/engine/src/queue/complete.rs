@@ -89,7 +89,7 @@ impl Queue {
                 &ended,
                 evidence,
                 Failure { delivery: delivery.id, was_probe, retry_after },
-            );
+            )?;
         }
         if is_suspect(&delivery) {
             self.quarantine.note_suspects_try(*took, tx.now);
@@ -112,7 +112,7 @@ impl Queue {
         ended.counted = !is_excused || was_cancelled;
         ended.next_at = delivery.state().due();
         if delivery.state() == State::Failed {
-            note_failed_for_good(tx, &delivery, summary(&ended));
+            note_failed_for_good(tx, &delivery, summary(&ended))?;
         } else if !is_excused {
             self.prioritise_if_scheduled(&delivery);
         }
@@ -139,7 +139,7 @@ impl Queue {
     pub(super) fn record_interruption(&mut self, tx: &mut Tx, delivery: &mut Delivery) -> Result<()> {
         let Some(interrupted) = delivery.interrupt(tx.now) else { return Ok(()) };
         if delivery.state() == State::Failed {
-            note_failed_for_good(tx, delivery, delivery.progress().note.clone().unwrap_or_default());
+            note_failed_for_good(tx, delivery, delivery.progress().note.clone().unwrap_or_default())?;
         }
         self.store_try(tx, delivery, interrupted, DeliveryStatus::Waiting)
     }
@@ -169,7 +169,7 @@ impl Queue {
         ended: &Try,
         evidence: Evidence,
         failure: Failure,
-    ) {
+    ) -> Result<()> {
         let name = &delivery.destination;
         match evidence {
             Evidence::Working if self.breaker(name).is_some_and(|breaker| *breaker != Breaker::default()) => {
@@ -178,7 +178,7 @@ impl Queue {
             Evidence::Failing => {
                 let breaker = self.breakers.edit(name);
                 breaker.fail(failure, tx.now);
-                if breaker.down_since().is_some() && !breaker.is_gone() && !is_own_event(tx, delivery) {
+                if breaker.down_since().is_some() && !breaker.is_gone() && !is_own_event(tx, delivery)? {
                     tx.record(Fact::DestinationDown { destination: name.clone(), cause: summary(ended) });
                 }
             }
@@ -187,6 +187,7 @@ impl Queue {
             }
             Evidence::Working | Evidence::Gone | Evidence::BadPayload => {}
         }
+        Ok(())
     }
 
     fn prioritise_if_scheduled(&mut self, delivery: &Delivery) {

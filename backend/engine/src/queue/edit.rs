@@ -69,7 +69,7 @@ impl Queue {
         match (new.payload, new.hold) {
             (Payload::Broken(cause), _) => {
                 delivery.fail_as_misrouted(cause.to_string());
-                note_failed_for_good(tx, &delivery, cause.to_string());
+                note_failed_for_good(tx, &delivery, cause.to_string())?;
             }
             (_, Some(note)) => delivery.fail(note.to_owned()),
             (_, None) => self.ordering.place(tx, &mut delivery, tx.now)?,

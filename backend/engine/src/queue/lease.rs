@@ -260,7 +260,7 @@ impl Queue {
             Unsendable::Body(note) => delivery.fail_as_misrouted(note),
             Unsendable::Other(note) => delivery.fail(note),
         }
-        note_failed_for_good(tx, &delivery, delivery.progress().note.clone().unwrap_or_default());
+        note_failed_for_good(tx, &delivery, delivery.progress().note.clone().unwrap_or_default())?;
         self.update(tx, &mut delivery, DeliveryStatus::Waiting).map(|()| Offered::Moved)
     }
 

@@ -216,13 +216,14 @@ impl Queue {
 }
 
 /// Whether a delivery carries an alert or a test event. Their failures raise no alerts, so that alerts cannot loop.
-fn is_own_event(context: &Context, delivery: &Delivery) -> bool {
-    matches!(context.store.event(delivery.id.event), Ok(Some(event)) if event.source.is_built_in_source())
+fn is_own_event(context: &Context, delivery: &Delivery) -> Result<bool> {
+    Ok(context.store.event(delivery.id.event)?.is_some_and(|event| event.source.is_built_in_source()))
 }
 
 /// Records the fact from which an alert is made.
-fn note_failed_for_good(tx: &mut Tx, delivery: &Delivery, cause: String) {
-    if !is_own_event(tx, delivery) {
+fn note_failed_for_good(tx: &mut Tx, delivery: &Delivery, cause: String) -> Result<()> {
+    if !is_own_event(tx, delivery)? {
         tx.record(Fact::DeliveryFailed { destination: delivery.destination.clone(), cause });
     }
+    Ok(())
 }

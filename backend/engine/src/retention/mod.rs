@@ -266,6 +266,6 @@ fn strip(context: &Context, event: &EventRow, kept: Kept) -> Result<()> {
     context.store.strip_event(
         event,
         kept,
-        variant::stored_digest(&context.store, context.settings.sources(), event),
+        variant::stored_digest(&context.store, context.settings.sources(), event)?,
     )
 }

@@ -7,7 +7,10 @@ use sha2::{Digest, Sha256};
 use switchboard_shared::{Readable, archive::Kept};
 
 use super::Sources;
-use crate::store::{Content, EventRow, Store};
+use crate::{
+    base::{Result, unless_damaged},
+    store::{Content, EventRow, Store},
+};
 
 const OPENING: &str = " (variant ";
 const DIGEST_BYTES: usize = 8;
@@ -24,12 +27,15 @@ pub fn digest(event_type: &str, Content { headers, body }: &Content) -> String {
 }
 
 /// The digest of a stored event whose source has an id of the user's choosing. Erasing the content keeps it.
-pub fn stored_digest(store: &Store, sources: &Sources, event: &EventRow) -> Option<String> {
-    match event.kept {
+pub fn stored_digest(store: &Store, sources: &Sources, event: &EventRow) -> Result<Option<String>> {
+    Ok(match event.kept {
         _ if !sources.has_own_id(&event.source) => None,
-        Kept::Whole => Some(digest(&event.event_type, &store.content(event).ok()?)),
-        _ => store.headers(event.id).ok()?.content_digest().map(str::to_owned),
-    }
+        Kept::Whole => {
+            unless_damaged(store.content(event))?.map(|content| digest(&event.event_type, &content))
+        }
+        _ => unless_damaged(store.headers(event.id))?
+            .and_then(|headers| headers.content_digest().map(str::to_owned)),
+    })
 }
 
 pub fn id(sender_id: &str, digest: &str) -> String {
