@@ -91,7 +91,7 @@ fn check_form(pattern: &str) -> Result<(), String> {
     if let Some(unwanted) = pattern.strip_prefix('!') {
         return Err(format!(r#"a pattern cannot exclude a type; write when = 'type != "{unwanted}"'"#));
     }
-    if pattern.contains(['{', '}', '^', '\\', '?', '[']) || pattern.contains("/.*") || pattern == ".*" {
+    if looks_like_regex(pattern) {
         return Err(format!(
             "the pattern {pattern} is matched letter by letter, and only * stands for any text; list each type"
         ));
@@ -101,6 +101,17 @@ fn check_form(pattern: &str) -> Result<(), String> {
         return Err(format!("each pattern needs quotes of its own; write {parts:?}"));
     }
     Ok(())
+}
+
+fn looks_like_regex(pattern: &str) -> bool {
+    // Brackets alone prove nothing: Stripe sends `v2.core.account[identity].updated`.
+    let is_class =
+        |inside: &str| inside.len() <= 2 || ["a-z", "A-Z", "0-9"].iter().any(|range| inside.contains(range));
+    let mut bracketed = pattern.split('[').skip(1).filter_map(|rest| Some(rest.split_once(']')?.0));
+    pattern.contains(['{', '}', '^', '\\', '?'])
+        || pattern.contains("/.*")
+        || pattern == ".*"
+        || bracketed.any(is_class)
 }
 
 fn mistake_for(scheme: Scheme, pattern: &str) -> Option<String> {
@@ -255,6 +266,8 @@ mod tests {
             (Scheme::Github, "PullRequestEvent", "mean pull_request?"),
             (Scheme::Hmac, "orders/(a|b)?", "the pattern orders/"),
             (Scheme::Hmac, "orders/paid, orders/create", r#"["orders/paid", "orders/create"]"#),
+            (Scheme::Hmac, "[Oo]rders/paid", "letter by letter"),
+            (Scheme::Hmac, "orders/[a-z]*", "letter by letter"),
             (Scheme::Hmac, "!orders/updated", "type != "),
             (Scheme::Hmac, "orders/{paid,create}", "letter by letter"),
             (Scheme::Hmac, "orders/\u{200b}paid", "invisible"),
@@ -290,6 +303,7 @@ mod tests {
                 "orders/* */cancelled * orders* Product Product.delete Product.* customer.tags_added",
             ),
             (Scheme::Stripe, "invoice.* payment_intent.succeeded v1.billing.meter.* *"),
+            (Scheme::Stripe, "v2.core.account[identity].updated v2.core.account[configuration.merchant].*"),
             (Scheme::Github, "push pull_request pull_request.opened *.closed"),
             (
                 Scheme::Shopify,
