@@ -220,11 +220,17 @@ impl Record {
     /// Reads a frame's line into `raw`, and parses it. `None` at the end of the input.
     fn read_line(input: &mut impl BufRead, raw: &mut Vec<u8>) -> Result<Option<Self>, ArchiveError> {
         let start = raw.len();
-        let length = input.take(LINE_BYTES as u64).read_until(b'\n', raw)?;
-        let Some(line) = raw.get(start..).filter(|_| length > 0) else { return Ok(None) };
+        input.take(LINE_BYTES as u64).read_until(b'\n', raw)?;
+        Self::parse_line(raw.get(start..).unwrap_or_default())
+    }
+
+    fn parse_line(line: &[u8]) -> Result<Option<Self>, ArchiveError> {
+        if line.is_empty() {
+            return Ok(None);
+        }
         match serde_json::from_slice::<Self>(line) {
             Ok(record) if record.body_len() <= limits::BODY_BYTES as u64 => Ok(Some(record)),
-            Err(error) if error.is_eof() && length < LINE_BYTES => Err(ArchiveError::CutOff),
+            Err(error) if error.is_eof() && line.len() < LINE_BYTES => Err(ArchiveError::CutOff),
             _ => Err(ArchiveError::Damaged),
         }
     }
@@ -242,13 +248,15 @@ impl Record {
         Ok(Some(record))
     }
 
-    /// Takes the next frame off `frames`, without copying its body.
+    /// Takes the next frame off `frames`, without copying its line or its body.
     pub fn take(frames: &mut Bytes) -> Result<Option<(Self, Bytes)>, ArchiveError> {
-        let mut line = Vec::new();
-        let Some(record) = Self::read_line(&mut frames.as_ref(), &mut line)? else { return Ok(None) };
-        let end = line.len() + record.body_len() as usize;
+        let start = frames.as_ref().skip_until(b'\n')?;
+        let Some(record) = Self::parse_line(frames.get(..start).unwrap_or_default())? else {
+            return Ok(None);
+        };
+        let end = start + record.body_len() as usize;
         match frames.get(end) {
-            Some(b'\n') => Ok(Some((record, frames.split_to(end + 1).slice(line.len()..end)))),
+            Some(b'\n') => Ok(Some((record, frames.split_to(end + 1).slice(start..end)))),
             Some(_) => Err(ArchiveError::Damaged),
             None => Err(ArchiveError::CutOff),
         }

@@ -28,6 +28,8 @@ pub const ANSWER_BYTES: usize = KIB;
 pub const TEMPLATE_OUTPUT_BYTES: usize = 256 * KIB;
 /// What the templates of one event may produce, counted once for each destination.
 pub const TEMPLATED_BYTES_PER_EVENT: usize = 32 * MIB;
+/// The same, counted once for each route. These outputs are all in memory until the event's commit.
+pub const RENDERED_BYTES_PER_EVENT: usize = 8 * MIB;
 /// The text of one filter, key or template.
 pub const EXPRESSION_BYTES: usize = 16 * KIB;
 /// The JSON body of an API call, and so the size of a config.
@@ -37,6 +39,8 @@ pub const IMPORT_BYTES: usize = BODY_BYTES + 8 * MIB;
 pub const SOURCES: usize = 500;
 pub const DESTINATIONS: usize = 500;
 pub const ROUTES: usize = 2000;
+/// The names, values and signs in all expressions and templates of a config. They bound its size once compiled.
+pub const CONFIG_TERMS: usize = 150_000;
 /// Items in one page of a list.
 pub const PAGE_ITEMS: u32 = 500;
 /// Past this many changed rows, a poll reports a gap: loading a list again is then cheaper for both sides.

@@ -16,6 +16,7 @@ pub enum Host {
 impl Host {
     pub const EDGE: Self = Self::Edge { hubs: 1 };
     pub const FOUR_HUBS: Self = Self::Edge { hubs: 4 };
+    pub const MOST_HUBS: Self = Self::Edge { hubs: switchboard_shared::limits::HUBS };
 
     pub fn hubs(self) -> u8 {
         match self {
@@ -30,6 +31,19 @@ impl Host {
 macro_rules! on_every_host {
     ($($(#[$attribute:meta])* $test:ident),+ $(,)?) => {
         $($crate::on_hosts!([local: Local, edge: EDGE, four_hubs: FOUR_HUBS] [$(#[$attribute])*] $test);)+
+    };
+}
+
+/// Like [`on_every_host!`], and also `NAME::most_hubs`, which `.ci/run` runs.
+#[macro_export]
+macro_rules! on_every_host_and_the_most_hubs {
+    ($($test:ident),+ $(,)?) => {
+        $(mod $test {
+            $crate::on_hosts!(local Local [] $test);
+            $crate::on_hosts!(edge EDGE [] $test);
+            $crate::on_hosts!(four_hubs FOUR_HUBS [] $test);
+            $crate::on_hosts!(most_hubs MOST_HUBS [#[ignore = "slow with 32 hubs; .ci/run runs it"]] $test);
+        })+
     };
 }
 

@@ -60,6 +60,16 @@ impl Process {
         xtask::process::resident_bytes(self.child.id()).unwrap()
     }
 
+    /// The most that was ever resident. Only Linux keeps that figure, so elsewhere this is the present one.
+    pub fn most_resident_bytes(&self) -> u64 {
+        if !cfg!(target_os = "linux") {
+            return self.resident_bytes();
+        }
+        let status = fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
+        let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).expect("the process runs");
+        line.trim_end_matches("kB").trim().parse::<u64>().unwrap() * 1024
+    }
+
     /// The most that was resident at any look while `work` ran.
     pub async fn peak_resident_bytes(&self, work: impl Future<Output = ()>) -> u64 {
         let (mut peak, mut work) = (0, pin!(work));

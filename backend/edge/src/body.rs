@@ -1,8 +1,12 @@
 //! Reading a body within the limits of size, time and an isolate's 128 MB.
 
-use std::time::Duration;
+use std::{cell::Cell, time::Duration};
 
-use switchboard_engine::front::upload::{self, Budget, Head, Permit, Pool, PoolSizes, Runtime, Transfer};
+use bytes::Bytes;
+use switchboard_engine::{
+    Buffer,
+    front::upload::{self, Budget, Head, Permit, Pool, PoolSizes, Runtime, Transfer},
+};
 use switchboard_shared::{Timestamp, api::ApiError};
 use wasm_bindgen::{JsCast, JsValue};
 use worker::{
@@ -19,18 +23,22 @@ const WORKER_LIMITS: PoolSizes = PoolSizes {
     tiny: 4 * MIB,
     small: 6 * MIB,
     medium: 4 * MIB,
-    large: 4 * MIB,
+    // One upload may pass a pool's size, so only one at a time needs the shared buffer.
+    large: Buffer::LARGE_BYTES,
     scratch: 12 * MIB,
     queue: 2 * MIB,
     lease: Some(Duration::from_secs(60)),
 };
 /// A Hub that is reset leaks its permits, and holds none for long otherwise.
-const HUB_LIMITS: PoolSizes = PoolSizes { lease: Some(Duration::from_secs(15)), ..WORKER_LIMITS };
+const HUB_LEASE: Duration = Duration::from_secs(15);
+const HUB_LIMITS: PoolSizes = PoolSizes { lease: Some(HUB_LEASE), ..WORKER_LIMITS };
 
 // Separate, because a Worker keeps its permit while it waits for a Hub in the same isolate.
 thread_local! {
     static WORKER_BUDGET: Budget = Budget::new(WORKER_LIMITS);
     static HUB_BUDGET: Budget = Budget::new(HUB_LIMITS);
+    /// The size of the large body that a Hub holds, and when its last piece came. The budget admits one at a time.
+    static ARRIVING: Cell<(usize, Timestamp)> = const { Cell::new((0, Timestamp::EPOCH)) };
 }
 
 struct Isolate;
@@ -190,33 +198,59 @@ async fn read_pieces(
     }
 }
 
+/// A Hub's right to hold a request's body.
+pub struct Held {
+    permit: Option<Permit>,
+    is_large: bool,
+}
+
+impl Held {
+    fn renew(&self, size: usize) {
+        if let Some(permit) = &self.permit {
+            permit.poll(now());
+        }
+        if self.is_large {
+            ARRIVING.set((size, now()));
+        }
+    }
+}
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        if self.is_large {
+            ARRIVING.take();
+        }
+    }
+}
+
+pub fn large_bytes_arriving(now: Timestamp) -> usize {
+    let (size, at) = ARRIVING.get();
+    if now < at + HUB_LEASE && at < now + HUB_LEASE { size } else { 0 }
+}
+
 /// Reads what the Worker or another hub sends, whose size has been checked, straight into wasm memory.
 ///
 /// A small body that is no batch of webhooks needs no permit, so a burst delays neither peer messages nor the API.
-pub async fn from_worker(
-    request: &web_sys::Request,
-    has_webhooks: bool,
-) -> Result<(Vec<u8>, Option<Permit>), ApiError> {
+pub async fn from_worker(request: &web_sys::Request, has_webhooks: bool) -> Result<(Bytes, Held), ApiError> {
     let size = announced_length(request).unwrap_or(0) as usize;
     let (pool, budget) = (Pool::for_body(size), HUB_BUDGET.with(Budget::clone));
     let permit = match has_webhooks || pool > Pool::Small {
         true => Some(upload::reserve(&Isolate, &budget, pool, size).await?),
         false => None,
     };
+    let held = Held { permit, is_large: size > Buffer::LARGE_BYTES };
     if pool <= Pool::Small {
-        return Ok((whole(request.array_buffer()).await.map_err(unavailable)?.to_vec(), permit));
+        return Ok((whole(request.array_buffer()).await.map_err(unavailable)?.to_vec().into(), held));
     }
     let (reader, piece_bytes) = (Reader::reusing_its_buffer(request).map_err(unavailable)?, size.min(MIB));
-    let mut bytes = Vec::with_capacity(size);
+    let mut bytes = Buffer::for_body(size);
+    bytes.reserve_exact(size);
     loop {
+        held.renew(size);
         let piece = reader.read(piece_bytes, piece_bytes).await.map_err(unavailable)?;
         if piece.length() == 0 {
-            return Ok((bytes, permit));
+            return Ok((bytes.into(), held));
         }
         append(&mut bytes, &piece);
-        // This renews its lease.
-        if let Some(permit) = &permit {
-            permit.poll(now());
-        }
     }
 }

@@ -19,6 +19,7 @@ use crate::{
     intake::{self, Answer, Arrival},
     maintenance::TASKS,
     parts::Parts,
+    queue::BytesInFlight,
     readiness::{BACKOFF, Readiness},
     replication::PeerMessage,
     store::{Meta, Store},
@@ -46,7 +47,7 @@ pub struct Batch {
     /// Whether tries may start. On the edge that is only while the alarm handler runs.
     pub may_send: bool,
     /// The bytes that other hubs have in flight in the same memory.
-    pub neighbours_bytes: usize,
+    pub neighbours_bytes: BytesInFlight,
 }
 
 impl Batch {
@@ -297,7 +298,7 @@ impl Hub {
     }
 
     /// The size of the bodies of all tries in flight.
-    pub fn bytes_in_flight(&self) -> usize {
+    pub fn bytes_in_flight(&self) -> BytesInFlight {
         self.parts.queue.bytes_in_flight()
     }
 

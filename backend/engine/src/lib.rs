@@ -57,9 +57,10 @@ mod hub;
 pub mod front;
 
 pub use admin::Hold;
-pub use base::{Error, Host, Limits, Response, sql};
+pub use base::{Buffer, Error, Host, Limits, Response, sql};
 pub use config::Settings;
 pub use hub::{Batch, BatchOutcome, Hub};
 pub use intake::{Answer, Arrival};
+pub use queue::BytesInFlight;
 pub use replication::PeerMessage;
 pub use senders::{Upload, Webhook};

@@ -2,18 +2,18 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    sync::Arc,
+    sync::{Arc, OnceLock},
 };
 
 use switchboard_shared::{
     Name,
     config::{Config, RouteConfig, RouteSource, fits_type},
-    limits::TEMPLATED_BYTES_PER_EVENT,
+    limits::{RENDERED_BYTES_PER_EVENT, TEMPLATED_BYTES_PER_EVENT},
 };
 
 use crate::{
     base::withheld,
-    expr::{Context, Expression, Purpose, Secrets, Subject, Template},
+    expr::{Context, Expression, Purpose, Subject, Template},
 };
 
 /// What a route gives one destination.
@@ -66,10 +66,10 @@ impl Compiled {
 }
 
 struct Route {
-    types: Option<Vec<String>>,
     /// Without the destinations that have no address.
     to: Vec<Name>,
-    compiled: Compiled,
+    /// Made at its first use, so that while a new config replaces an old one, only the old one holds its trees.
+    compiled: OnceLock<Compiled>,
 }
 
 pub struct Router {
@@ -78,19 +78,18 @@ pub struct Router {
     /// The positions of the routes that name each source, and of those for every source.
     by_source: BTreeMap<Name, Vec<usize>>,
     for_every_source: Vec<usize>,
-    secrets: Secrets,
+    config: Arc<Config>,
     ordered: BTreeSet<Name>,
     /// The sources whose types end in an action.
     with_actions: BTreeSet<Name>,
 }
 
 impl Router {
-    pub fn new(config: &Config) -> Self {
+    pub fn new(config: &Arc<Config>) -> Self {
         let receives = |name: &&Name| config.destinations.get(*name).is_some_and(|it| it.receives());
-        let compile = |route: &RouteConfig| Route {
-            types: route.types.clone(),
+        let route = |route: &RouteConfig| Route {
             to: route.to.iter().filter(receives).cloned().collect(),
-            compiled: Compiled::of(route, config),
+            compiled: OnceLock::new(),
         };
         let ordered = config.destinations.iter().filter(|(_, destination)| destination.ordered);
         let with_actions = config.sources.iter().filter(|(_, source)| source.scheme.has_actions());
@@ -104,8 +103,8 @@ impl Router {
         Self {
             by_source,
             for_every_source,
-            routes: config.routes.iter().map(compile).collect(),
-            secrets: config.secrets.clone(),
+            routes: config.routes.iter().map(route).collect(),
+            config: config.clone(),
             ordered: ordered.map(|(name, _)| name.clone()).collect(),
             with_actions: with_actions.map(|(name, _)| name.clone()).collect(),
         }
@@ -117,12 +116,14 @@ impl Router {
     }
 
     /// The routes of one source in the file's order, each with its number, counting from 1.
-    fn routes_of(&self, source: &Name) -> impl Iterator<Item = (&Route, usize)> {
+    fn routes_of(&self, source: &Name) -> impl Iterator<Item = (&Route, &RouteConfig, usize)> {
         let for_every = self.for_every_source.iter().filter(|_| RouteSource::Every.includes(source));
         let mut positions: Vec<usize> =
             self.by_source.get(source).into_iter().flatten().chain(for_every).copied().collect();
         positions.sort();
-        positions.into_iter().filter_map(|position| Some((self.routes.get(position)?, position + 1)))
+        positions.into_iter().filter_map(|position| {
+            Some((self.routes.get(position)?, self.config.routes.get(position)?, position + 1))
+        })
     }
 
     /// Each destination comes once, with the body of the first route that names it.
@@ -149,21 +150,27 @@ impl Router {
         key_failure: Option<&str>,
     ) -> Vec<Routed> {
         let (mut routed, mut reached, mut templated_bytes) = (Vec::new(), BTreeSet::new(), 0);
-        for (route, position) in self.routes_of(&subject.source) {
+        let mut rendered_bytes = 0;
+        for (route, written, position) in self.routes_of(&subject.source) {
             let fits = |pattern: &String| {
                 fits_type(pattern, &subject.event_type, || self.has_actions(&subject.source))
             };
-            if route.types.as_ref().is_some_and(|types| !types.iter().any(fits))
+            if written.types.as_ref().is_some_and(|types| !types.iter().any(fits))
                 || !route.to.iter().any(|name| is_wanted(name) && !reached.contains(name))
             {
                 continue;
             }
-            let Some(payload) = self.payload(route, position, subject) else { continue };
+            let compiled = route.compiled.get_or_init(|| Compiled::of(written, &self.config));
+            let Some(mut payload) = self.payload(compiled, position, subject) else { continue };
+            rendered_bytes += payload.body().map_or(0, str::len);
+            if payload.body().is_some() && rendered_bytes > RENDERED_BYTES_PER_EVENT {
+                payload = too_many_bytes(RENDERED_BYTES_PER_EVENT);
+            }
             for destination in route.to.iter().filter(|name| is_wanted(name) && reached.insert(*name)) {
                 templated_bytes += payload.body().map_or(0, str::len);
                 let payload = match (&payload, key_failure) {
                     (Payload::Templated(_), _) if templated_bytes > TEMPLATED_BYTES_PER_EVENT => {
-                        too_many_bytes()
+                        too_many_bytes(TEMPLATED_BYTES_PER_EVENT)
                     }
                     (Payload::Original | Payload::Templated(_), Some(cause))
                         if self.ordered.contains(destination) =>
@@ -181,24 +188,25 @@ impl Router {
     }
 
     /// `None` if the filter does not match.
-    fn payload(&self, route: &Route, position: usize, subject: &Subject) -> Option<Payload> {
+    fn payload(&self, route: &Compiled, position: usize, subject: &Subject) -> Option<Payload> {
         let broken =
             |part, cause| Payload::Broken(format!("The {part} of route {position} failed: {cause}.").into());
-        if let Some(filter) = &route.compiled.filter {
+        if let Some(filter) = &route.filter {
             match filter.as_ref().map_err(String::clone).and_then(|filter| filter.matches(subject)) {
                 Ok(true) => {}
                 Ok(false) => return None,
                 Err(cause) => return Some(broken("filter", cause)),
             }
         }
-        let Some(template) = &route.compiled.template else { return Some(Payload::Original) };
-        let body = template.as_ref().map_err(String::clone).and_then(|it| it.render(subject, &self.secrets));
+        let Some(template) = &route.template else { return Some(Payload::Original) };
+        let body =
+            template.as_ref().map_err(String::clone).and_then(|it| it.render(subject, &self.config.secrets));
         Some(body.map_or_else(|cause| broken("template", cause), |body| Payload::Templated(body.into())))
     }
 }
 
-fn too_many_bytes() -> Payload {
-    let limit = TEMPLATED_BYTES_PER_EVENT >> 20;
+fn too_many_bytes(limit: usize) -> Payload {
+    let limit = limit >> 20;
     Payload::Broken(
         format!("The templates of this event made more than {limit} MiB together. Resend it by itself.")
             .into(),

@@ -101,6 +101,14 @@ fn the_view_is_partial_while_a_hub_is_out_of_reach() {
         server.restart().await;
 
         assert_eq!(server.overview().await.server.unreachable_hubs, [broken]);
+        let paused = server.cli(&["destinations", "pause", "crm"]).await;
+        assert_mentions(&paused.success(), &["Hub 2 could not be reached, and has yet to hear"]);
+        // A counter that lacks one hub's share would fall, which reads as a restart.
+        let metrics = server.metrics().await;
+        let samples: Vec<_> = metrics.lines().filter(|line| !line.starts_with('#')).collect();
+        assert!(samples.contains(&"switchboard_unreachable_hubs 1"), "{metrics}");
+        assert!(samples.iter().all(|sample| !sample.contains("_total")), "{metrics}");
+
         let page = server.call(ListEvents::default()).await;
         assert_eq!(page.unreachable_hubs, [broken]);
         assert_eq!(page.items.len(), events.iter().filter(|id| id.0.hub() != broken).count());

@@ -51,7 +51,7 @@ async fn a_full_disk_gives_503_until_there_is_room(host: Host) {
 }
 
 /// Only Linux can lift the limit of a running process.
-async fn make_room(server: &mut Server) {
+pub async fn make_room(server: &mut Server) {
     #[cfg(target_os = "linux")]
     {
         use rustix::process::{Resource::Fsize, getrlimit, prlimit};

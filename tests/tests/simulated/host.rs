@@ -240,12 +240,11 @@ impl Sim {
 
     /// One batch, with the reports that have arrived. It has no answers if the process died.
     pub fn commit_on(&mut self, hub: HubNumber, arrivals: Vec<Arrival>, may_send: bool) -> Vec<Answer> {
-        let (now, all_bytes) =
-            (self.now, self.nodes.iter().map(|node| node.hub.bytes_in_flight()).sum::<usize>());
+        let neighbours = self.nodes.iter().filter(|node| node.hub.host().hub != hub);
+        let (now, neighbours_bytes) = (self.now, neighbours.map(|node| node.hub.bytes_in_flight()).sum());
         let node = self.node(hub);
         let reports = node.reports.extract_if(.., |(at, _)| *at <= now).map(|(_, report)| report).collect();
-        let batch =
-            Batch { arrivals, reports, may_send, neighbours_bytes: all_bytes - node.hub.bytes_in_flight() };
+        let batch = Batch { arrivals, reports, may_send, neighbours_bytes };
         let outcome = self.on_hub(hub, |hub, now| hub.commit_batch(now, batch)).unwrap_or_default();
         assert!(may_send || outcome.dispatches.is_empty(), "a try started outside the alarm");
         outcome.dispatches.into_iter().for_each(|dispatch| self.send(dispatch));

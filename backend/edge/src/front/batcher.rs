@@ -25,7 +25,7 @@ use worker::{
     wasm_bindgen_futures::JsFuture,
 };
 
-use super::PREFILTER;
+use super::{PREFILTER, note_webhook_call};
 use crate::{
     body::Pieces,
     link::Message,
@@ -118,7 +118,9 @@ impl Batch {
         let body = pack(&self.webhooks.take()).map_err(unavailable)?;
         let message =
             Message { method: &Method::POST, target: protocol::WEBHOOKS, body: &body, is_repeatable: true };
-        let Replies { replies, directory } = message.ask(env, hub).await?.parse()?;
+        let answer = message.ask(env, hub).await;
+        note_webhook_call(hub, answer.is_err());
+        let Replies { replies, directory } = answer?.parse()?;
         if let Some(directory) = directory {
             let (hints, hubs) = (replies.iter().filter_map(|reply| reply.hint.as_ref()), hub_count(env)?);
             PREFILTER.with_borrow_mut(|prefilter| prefilter.learn(hints, &directory, hubs, now()));

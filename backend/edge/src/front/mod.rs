@@ -5,6 +5,7 @@ mod webhook;
 
 use std::{
     cell::{Cell, RefCell},
+    collections::BTreeMap,
     time::Duration,
 };
 
@@ -33,12 +34,21 @@ use crate::{
 
 /// Anyone may ask for `/healthz`, so one good answer serves for a while.
 const HEALTHY_FOR: Duration = Duration::from_secs(10);
+/// How long a failed call with webhooks counts. A load balancer sends none to an unhealthy server.
+const UNHEALTHY_FOR: Duration = Duration::from_secs(10);
 const READY: Message =
     Message { method: &Method::GET, target: protocol::READY, body: &[], is_repeatable: true };
 
 thread_local! {
     static PREFILTER: RefCell<Prefilter> = RefCell::default();
     static HEALTHY_UNTIL: Cell<Timestamp> = const { Cell::new(Timestamp::EPOCH) };
+    /// The hubs whose latest call with webhooks failed, and when.
+    static FAILED_AT: RefCell<BTreeMap<HubNumber, Timestamp>> = RefCell::default();
+}
+
+/// A commit that cannot reach the disk resets its hub, which so forgets the fault. Only the Worker can remember it.
+fn note_webhook_call(hub: HubNumber, has_failed: bool) {
+    FAILED_AT.with_borrow_mut(|hubs| if has_failed { hubs.insert(hub, now()) } else { hubs.remove(&hub) });
 }
 
 #[wasm_bindgen(wasm_bindgen_futures = worker::wasm_bindgen_futures, js_sys = worker::js_sys)]
@@ -75,6 +85,14 @@ async fn handle(request: &web_sys::Request, env: &Env) -> Result<web_sys::Respon
 }
 
 async fn check_health(env: &Env) -> Result<web_sys::Response, ApiError> {
+    let is_recent = |at: &Timestamp| *at <= now() && now() < *at + UNHEALTHY_FOR;
+    let failing =
+        FAILED_AT.with_borrow(|hubs| hubs.iter().find(|(_, at)| is_recent(at)).map(|(hub, _)| *hub));
+    if let Some(hub) = failing {
+        return Err(ErrorCode::Unavailable.because(format!(
+            "Webhooks cannot be stored, because hub {hub} or its storage fails. The server's log says more."
+        )));
+    }
     if HEALTHY_UNTIL.get() < now() {
         // The runtime opens an object's database itself, and does not say why it could not.
         let advise = |error| {
@@ -105,13 +123,17 @@ async fn pass_call(
         (body.map_err(|_| upload::too_large(limit))?, Some(permit))
     };
     // Frames of an import stay out of wasm memory.
-    let json = if limit > limits::API_BODY_BYTES { Vec::new() } else { body.to_vec() };
-    let call = Call::parse(method, target, &json)?;
+    let json = || if limit > limits::API_BODY_BYTES { Vec::new() } else { body.to_vec() };
+    let call = Call::parse(method, target, &json())?;
     let is_read = method == Method::GET;
     let whole = Message { method, target, body: &body.0, is_repeatable: is_read };
     let router = ShardRouter(Objects { env, count: hub_count(env)?, whole });
     let response = match router.sole_hub(&call) {
-        Some(hub) => router.0.whole.send(env, hub).await,
+        Some(hub) => {
+            // The hub parses it again, perhaps in the same memory.
+            drop(call);
+            router.0.whole.send(env, hub).await
+        }
         None => to_js(&router.gather(call).await?).map_err(unavailable),
     };
     if !is_read {
@@ -138,7 +160,7 @@ impl Hubs for Objects<'_> {
         Encoded { method, target, body }: Encoded,
     ) -> Result<Response, ApiError> {
         let is_repeatable = method == Method::GET;
-        let body = Vec::from_iter((!is_repeatable).then(|| Uint8Array::from(&*body)));
+        let body = Vec::from_iter((!is_repeatable).then(move || Uint8Array::from(&*body)));
         let message = Message { method: &method, target: &target, body: &body, is_repeatable };
         // The first hub to answer a held poll wins, and the others' calls are dropped.
         message.ask_abortably(self.env, hub).await

@@ -50,7 +50,7 @@ const LIMITS: Limits = Limits {
     job_pause: Duration::from_millis(16),
 };
 /// A message can hold the whole config, and all hubs may be in one isolate.
-const PEER_MESSAGES_AT_ONCE: usize = 4;
+const PEER_MESSAGES_AT_ONCE: usize = 2;
 
 // The `worker` crate's own macro would look up a tracing span on every poll of every future.
 #[wasm_bindgen]

@@ -34,8 +34,7 @@ impl Object {
         let url = request.url();
         let target = runtime::target_of(&url);
         // The body comes first: answering before it is read raises an error in the Worker.
-        let (body, _permit) = body::from_worker(request, target == protocol::WEBHOOKS).await?;
-        let body = Bytes::from(body);
+        let (body, _held) = body::from_worker(request, target == protocol::WEBHOOKS).await?;
         if target == protocol::IS_EMPTY {
             return if self.has_data()? { Err(jurisdiction::moved()) } else { Ok(Response::json(&true)) };
         }
@@ -113,6 +112,8 @@ impl Object {
     ) -> Result<Response, ApiError> {
         let call = Call::parse(method, target, &body)?;
         let (is_import, changes_settings) = (matches!(call, Call::Import(_)), call.changes_settings());
+        // Any other call has been parsed, and its body can be a whole config.
+        let body = Some(body).filter(|_| is_import).unwrap_or_default();
         match self.with_engine(|engine| engine.hold(&call))? {
             Some(Hold { time, ends_on_change: true }) => {
                 let (sender, changed) = oneshot::channel();

@@ -44,6 +44,10 @@ pub fn resolve(
 ) -> Result<Config> {
     let stored = context.config();
     config::fill_secrets(&mut config, stored, random);
+    // This comes first, because looking for mistakes compiles the expressions.
+    if let Some(problem) = config::too_heavy(&config, stored) {
+        return Err(ApiError::invalid_config(vec![problem]).into());
+    }
     let mut problems = config::problems(&config, context.host);
     problems.extend(moves_between_hubs(context, counters, &config));
     let mut mistakes =
@@ -121,9 +125,10 @@ pub fn plan(parts: &Parts, context: &Context, given: &Config) -> Result<Plan> {
     let is_leader = context.host.is_leader();
     let refused = if is_leader { Mistakes::All } else { Mistakes::None };
     let config = resolve(context, &parts.counters, &mut StdRng::seed_from_u64(0), given.clone(), refused)?;
-    let changes = if is_leader { config::changes(context.config(), &config) } else { Vec::new() };
     let recent = if config == *context.config() { Vec::new() } else { impact::recent_events(context)? };
     let (events_checked, impact) = impact::of(context, &config, &recent)?;
+    // After the impact, whose compiled config is freed by now.
+    let changes = if is_leader { config::changes(context.config(), &config) } else { Vec::new() };
     let warnings = if is_leader { config::warnings(given, &context.settings) } else { Vec::new() };
     Ok(Plan {
         version: context.settings.switches.config_version,

@@ -87,7 +87,7 @@ pub fn of(context: &Context, config: &Config, recent: &[EventRow]) -> Result<(u6
             let routed =
                 if is_heard { compiled.router.route(&subject, key_failure.as_deref()) } else { Vec::new() };
             bytes += subject.bytes_worked() / 2;
-            // The templated bodies are dropped at once: one event's can be 32 MiB.
+            // The templated bodies are dropped at once: one event's can be 8 MiB.
             let outcome = |Routed { destination, payload }| {
                 (destination, if let Payload::Broken(cause) = payload { Some(cause) } else { None })
             };

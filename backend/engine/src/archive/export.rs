@@ -7,7 +7,7 @@ use switchboard_shared::{
 };
 
 use crate::{
-    base::{Delivery, Error, Response, Result},
+    base::{Buffer, Delivery, Error, Response, Result},
     store::{EventRow, Span, Store},
     tx::Context,
 };
@@ -24,7 +24,7 @@ fn start_of(hub: HubNumber) -> Cursor {
 /// The hubs are read one after another: the cursor names the hub. A cursor with a number is within an event, at the
 /// first delivery that is still to come.
 pub fn export(context: &Context, cursor: Option<Cursor>) -> Result<Response> {
-    let mut frames = Vec::new();
+    let mut frames = Buffer::default();
     let next = match cursor {
         Some(cursor) if cursor.number > 0 => {
             Some(write_more_deliveries(&context.store, cursor.into(), &mut frames)?)
@@ -51,7 +51,7 @@ pub fn export(context: &Context, cursor: Option<Cursor>) -> Result<Response> {
 fn write_events(
     Context { store, host, .. }: &Context,
     mut cursor: Cursor,
-    frames: &mut Vec<u8>,
+    frames: &mut Buffer,
 ) -> Result<Option<Cursor>> {
     let events = store.events(Span::all(Order::Oldest).past(cursor), EVENTS_PER_PAGE)?;
     for event in &events {
@@ -61,6 +61,7 @@ fn write_events(
             if start > 0 && start + event.size > BYTES_PER_PAGE {
                 return Ok(Some(cursor));
             }
+            frames.expect_body(event.size);
             let left_out = match write_event(store, event, frames) {
                 // One damaged body must not make every backup fail. The event goes out as if it were erased.
                 Err(Error::Damaged(_)) => {

@@ -26,7 +26,7 @@ pub struct Host {
 pub struct Limits {
     /// The most tries in flight, to all destinations together.
     pub tries_in_flight: usize,
-    /// The most bytes of bodies in flight, beyond the little that each destination may always have.
+    /// The most bytes of bodies in flight, beyond the little that destinations have as their own.
     pub bytes_in_flight: usize,
     /// The storage limit of a config that sets none.
     pub storage_bytes: Option<u64>,

@@ -1,5 +1,6 @@
 //! What every other module uses: errors, what a host provides, the clock, and a delivery with its states.
 
+mod buffer;
 mod clock;
 mod delivery;
 mod error;
@@ -9,6 +10,7 @@ mod response;
 pub mod sql;
 pub mod withheld;
 
+pub use buffer::Buffer;
 pub use clock::{Clock, SetBack};
 pub use delivery::{AfterTry, Delivery, Marks, Overflow, Progress, State};
 pub use error::Error;

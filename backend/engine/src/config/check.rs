@@ -15,6 +15,7 @@ use switchboard_shared::{
 use super::problem;
 use crate::{
     base::{Host, suggestion},
+    expr::TermCounter,
     transport::{SHORTEST_SECRET, address},
 };
 
@@ -80,6 +81,28 @@ pub fn problems(config: &Config, host: Host) -> Vec<Problem> {
         note(&["routes", &position.to_string()], check_route(route, config));
     }
     found
+}
+
+/// Whether a config would take too much memory once compiled. One that is stored may stay as heavy as it is, so that
+/// its secrets and addresses can still be changed.
+pub fn too_heavy(config: &Config, stored: &Config) -> Option<Problem> {
+    let count =
+        Some(terms(config)).filter(|count| *count > limits::CONFIG_TERMS && *count > terms(stored))?;
+    let message = format!(
+        "the expressions and templates of this config have {count} names, values and signs, and a server takes at \
+         most {}; use fewer or shorter ones",
+        limits::CONFIG_TERMS
+    );
+    Some(problem(&[], message))
+}
+
+fn terms(config: &Config) -> usize {
+    let counter = TermCounter::new(&config.secrets);
+    let of_sources = config.sources.values().flat_map(|it| [&it.id, &it.event_type, &it.key]);
+    let expressions = of_sources.chain(config.routes.iter().map(|route| &route.when)).flatten();
+    let templates = config.routes.iter().filter_map(|route| route.template.as_ref());
+    let counts = expressions.map(|text| counter.in_expression(text));
+    counts.chain(templates.map(|text| counter.in_template(text))).fold(0, usize::saturating_add)
 }
 
 /// The addresses that this host cannot send to. They can be stored, so that another host's export opens here.

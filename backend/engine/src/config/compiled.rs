@@ -29,7 +29,7 @@ thread_local! {
 /// It never changes, and is the same for every hub of a server.
 pub struct CompiledConfig {
     /// With every secret filled in.
-    pub config: Config,
+    pub config: Arc<Config>,
     /// The config as it is stored, and sent to other hubs.
     pub json: Arc<RawValue>,
     pub sources: Sources,
@@ -66,7 +66,7 @@ impl CompiledConfig {
         if let Some(shared) = IN_USE.with_borrow(|all| all.iter().filter_map(Weak::upgrade).find(is_same)) {
             return Ok(shared);
         }
-        let config: Config = serde_json::from_str(json.get())?;
+        let config = Arc::new(serde_json::from_str::<Config>(json.get())?);
         let destination = |(name, config): (&Name, _)| Some((name.clone(), Destination::new(config, host)?));
         let watched =
             config.sources.iter().filter_map(|(name, source)| Some((name.clone(), source.expect_every?)));

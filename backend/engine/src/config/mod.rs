@@ -10,7 +10,7 @@ mod settings;
 mod type_patterns;
 mod warnings;
 
-pub use check::{problems, unreachable_addresses};
+pub use check::{problems, too_heavy, unreachable_addresses};
 pub use compiled::{CompiledConfig, Destination, Target};
 pub use diff::changes;
 pub use mistakes::mistakes;

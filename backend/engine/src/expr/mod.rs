@@ -16,6 +16,7 @@ mod operators;
 mod secrets;
 mod subject;
 mod syntax;
+mod terms;
 #[cfg(test)]
 mod tests;
 mod text;
@@ -27,6 +28,7 @@ mod write;
 pub use secrets::{Secrets, missing_secret, with_placeholders, with_secrets};
 pub use subject::Subject;
 use switchboard_shared::{config::Field, limits::TEMPLATE_OUTPUT_BYTES};
+pub use terms::TermCounter;
 
 use self::{
     eval::Evaluator,

@@ -311,20 +311,22 @@ impl<H: Hubs> ShardRouter<H> {
         Ok(self.fold(IfAway::Fail, ask, add).await?.0)
     }
 
+    /// One hub after another, since each holds the call and two compiled configs meanwhile.
     async fn plan(&self, plan: &api::PlanConfig) -> Result<Plan, ApiError> {
-        Ok(self.fold(IfAway::Fail, async |hub| self.ask(hub, plan).await, merge::add_plan).await?.0)
+        let mut all = self.ask(HubNumber::LEADER, plan).await?;
+        for hub in self.hubs().skip(1) {
+            merge::add_plan(&mut all, self.ask(hub, plan).await?);
+        }
+        Ok(all)
     }
 
     /// Once hub 0 has committed, the config is applied: it brings the other hubs along, however long that takes.
     async fn apply(&self, mut apply: api::ApplyConfig) -> Result<Applied, ApiError> {
         let request = api::PlanConfig { config: std::mem::take(&mut apply.config) };
-        let plan = self.plan(&request).await?;
-        check_apply(&apply, plan.version, &plan.stranded)?;
-        self.ask(
-            HubNumber::LEADER,
-            &api::ApplyConfig { config: request.config, version: Some(plan.version), ..apply },
-        )
-        .await
+        let Plan { version, stranded, .. } = self.plan(&request).await?;
+        check_apply(&apply, version, &stranded)?;
+        let apply = api::ApplyConfig { config: request.config, version: Some(version), ..apply };
+        self.ask(HubNumber::LEADER, &apply).await
     }
 
     /// One hub after another, so that the others have the settings before their events, and memory holds one copy.

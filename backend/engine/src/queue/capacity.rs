@@ -8,8 +8,10 @@ use switchboard_shared::{Name, Timestamp, model::Pause};
 use super::{Breaker, Queue, backlog::Backlog};
 use crate::{base::earliest, config::Destination, tx::Context};
 
-/// The bytes that each destination may always have in flight. Beyond that, destinations queue for the host's memory.
-const BYTES_PER_DESTINATION: usize = 2 << 20;
+/// The bytes that a destination may have in flight as its own. Beyond that, destinations queue for the host's memory.
+pub(super) const BYTES_PER_DESTINATION: usize = 2 << 20;
+/// The own bytes of all destinations on all hubs together, or one event to 500 destinations could take a gigabyte.
+const OWN_BYTES: usize = 12 << 20;
 /// Nothing tells a hub when another has freed memory, so it checks this often.
 const NEIGHBOUR_CHECK: Duration = Duration::from_millis(100);
 
@@ -62,14 +64,19 @@ impl Queue {
         destination.rate(context.host).map_or(slots, |rate| slots.min(limiter().available(rate, context.now)))
     }
 
-    pub(super) fn fits_own_memory(&self, name: &Name, size: usize) -> bool {
-        self.in_flight.to(name).bytes + size <= BYTES_PER_DESTINATION
+    /// Half of [`OWN_BYTES`] goes to whoever asks first. The other half is kept in equal shares, so that hanging
+    /// destinations cannot take it all from a healthy one.
+    pub(super) fn fits_own_memory(&self, context: &Context, name: &Name, size: usize) -> bool {
+        let wanted = self.in_flight.to(name).bytes + size;
+        let shares = context.settings.compiled.destinations.len() * usize::from(context.host.hubs);
+        let is_free = self.in_flight.bytes().own + self.neighbours_bytes.own + size <= OWN_BYTES / 2;
+        wanted <= BYTES_PER_DESTINATION && (is_free || wanted <= OWN_BYTES / 2 / shares.max(1))
     }
 
     /// A body of any size fits while the memory is at most half used, or the largest could never be sent.
     pub(super) fn fits_shared_memory(&self, context: &Context, size: usize) -> bool {
         let (used, most) =
-            (self.in_flight.total().bytes + self.neighbours_bytes, context.host.limits.bytes_in_flight);
+            (self.in_flight.total().bytes + self.neighbours_bytes.all, context.host.limits.bytes_in_flight);
         used + size <= most || used <= most / 2
     }
 
@@ -81,7 +88,7 @@ impl Queue {
         }
         let ready_at = |(name, backlog): (&Name, &Backlog)| {
             let due = match backlog.room_wait {
-                Some(wait) if self.neighbours_bytes > 0 => {
+                Some(wait) if self.neighbours_bytes.all > 0 => {
                     earliest(wait.next_candidate, Some(context.now + NEIGHBOUR_CHECK))?
                 }
                 Some(wait) if is_busy => wait.next_candidate?,

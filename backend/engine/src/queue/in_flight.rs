@@ -1,9 +1,10 @@
 //! The tries that this process has started and has no result for.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, iter::Sum};
 
 use switchboard_shared::{DeliveryId, Name, Timestamp};
 
+use super::capacity::BYTES_PER_DESTINATION;
 use crate::{
     base::{Delivery, SetBack},
     transport::{Dispatch, TryId},
@@ -28,11 +29,26 @@ pub struct Load {
     pub bytes: usize,
 }
 
+/// The size of the bodies of tries in flight.
+#[derive(Debug, Default, Clone, Copy)]
+pub struct BytesInFlight {
+    /// All of them.
+    pub all: usize,
+    /// The part that destinations have without queueing for the host's memory.
+    pub own: usize,
+}
+
+impl Sum for BytesInFlight {
+    fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
+        parts.fold(Self::default(), |sum, part| Self { all: sum.all + part.all, own: sum.own + part.own })
+    }
+}
+
 #[derive(Default)]
 pub struct InFlight {
     flights: BTreeMap<DeliveryId, Flight>,
     by_destination: BTreeMap<Name, Load>,
-    bytes: usize,
+    bytes: BytesInFlight,
     /// The tries that the open transaction has leased. They may be sent only once it has committed.
     uncommitted: Vec<Dispatch>,
 }
@@ -51,7 +67,11 @@ impl InFlight {
     }
 
     pub fn total(&self) -> Load {
-        Load { tries: self.flights.len() as u32, bytes: self.bytes }
+        Load { tries: self.flights.len() as u32, bytes: self.bytes.all }
+    }
+
+    pub fn bytes(&self) -> BytesInFlight {
+        self.bytes
     }
 
     /// An internal try has no dispatch.
@@ -60,8 +80,9 @@ impl InFlight {
         debug_assert_eq!(flight.is_internal, dispatch.is_none());
         let load = self.by_destination.entry(flight.destination.clone()).or_default();
         load.tries += 1;
+        self.bytes.own += flight.bytes.min(BYTES_PER_DESTINATION.saturating_sub(load.bytes));
         load.bytes += flight.bytes;
-        self.bytes += flight.bytes;
+        self.bytes.all += flight.bytes;
         self.flights.insert(id, flight);
         self.uncommitted.extend(dispatch);
     }
@@ -77,9 +98,10 @@ impl InFlight {
         if let Some(load) = self.by_destination.get_mut(&flight.destination) {
             load.tries -= 1;
             load.bytes -= flight.bytes;
+            self.bytes.own -= flight.bytes.min(BYTES_PER_DESTINATION.saturating_sub(load.bytes));
         }
-        self.bytes -= flight.bytes;
-        debug_assert!(!self.is_empty() || self.bytes == 0);
+        self.bytes.all -= flight.bytes;
+        debug_assert!(!self.is_empty() || self.bytes.all + self.bytes.own == 0);
         Some(flight)
     }
 

@@ -141,7 +141,7 @@ impl Queue {
             Err(why) => return self.fail_unsendable(tx, delivery, why),
         };
         let size = templated.as_ref().map_or(event.size, String::len);
-        if !self.fits_own_memory(&delivery.destination, size)
+        if !self.fits_own_memory(tx, &delivery.destination, size)
             && (*is_memory_promised || !self.fits_shared_memory(tx, size))
         {
             *is_memory_promised = true;
@@ -276,7 +276,7 @@ impl Queue {
         matches!(delivery.state(), State::Scheduled { due } if due <= context.now)
             && !self.has_due(name, context.now)
             && self.startable_tries(context, name, destination) > 0
-            && self.fits_own_memory(name, size)
+            && self.fits_own_memory(context, name, size)
     }
 
     /// For a delivery whose lease was just written.

@@ -24,6 +24,7 @@ use std::collections::BTreeMap;
 
 pub use breaker::{Breaker, FAILURE_THRESHOLD};
 pub use edit::NewDelivery;
+pub use in_flight::BytesInFlight;
 use switchboard_shared::{DeliveryId, Name, Timestamp, model::DeliveryStatus};
 
 use self::{
@@ -51,7 +52,7 @@ pub struct Queue {
     latencies: BTreeMap<Name, LatencyEstimator>,
     priority_retries: BTreeMap<Name, RetryPriority>,
     /// The bytes in flight of other hubs that share this one's memory.
-    neighbours_bytes: usize,
+    neighbours_bytes: BytesInFlight,
 }
 
 impl Queue {
@@ -66,7 +67,7 @@ impl Queue {
             quarantine: Quarantine::default(),
             latencies: BTreeMap::new(),
             priority_retries: BTreeMap::new(),
-            neighbours_bytes: 0,
+            neighbours_bytes: BytesInFlight::default(),
         }
     }
 
@@ -137,12 +138,12 @@ impl Queue {
         self.quarantine.follow(step);
     }
 
-    pub fn set_neighbours_bytes(&mut self, bytes: usize) {
+    pub fn set_neighbours_bytes(&mut self, bytes: BytesInFlight) {
         self.neighbours_bytes = bytes;
     }
 
-    pub fn bytes_in_flight(&self) -> usize {
-        self.in_flight.total().bytes
+    pub fn bytes_in_flight(&self) -> BytesInFlight {
+        self.in_flight.bytes()
     }
 
     pub fn has_tries_in_flight(&self) -> bool {

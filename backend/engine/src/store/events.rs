@@ -4,7 +4,7 @@ use switchboard_shared::{
 };
 
 use super::{Body, Span, Store, column::Columns};
-use crate::base::{Error, Result};
+use crate::base::{Buffer, Error, Result};
 
 #[derive(Debug, Clone)]
 pub struct EventRow {
@@ -124,7 +124,7 @@ impl Store {
 
     /// Empty for an event that is not kept whole.
     pub fn content(&self, event: &EventRow) -> Result<Content> {
-        let mut body = Vec::new();
+        let mut body = Buffer::for_body(event.size);
         let headers = self.append_body(event, &mut body)?;
         Ok(Content { headers, body: body.into() })
     }

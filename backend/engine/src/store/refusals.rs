@@ -9,7 +9,7 @@ use super::{
     Body, Content, Span, Store,
     column::{Columns, Json},
 };
-use crate::base::Result;
+use crate::base::{Buffer, Result};
 
 /// About what a refusal takes besides its headers and body.
 const ROW_BYTES: u64 = 512;
@@ -72,11 +72,12 @@ impl Store {
         let stored: Option<(Headers, Option<Vec<u8>>)> =
             self.one(statement, params![refusal.id], |row| Ok((row.next()?, row.next()?)))?;
         let (headers, inline) = stored.unwrap_or_default();
-        let mut body = Vec::new();
+        let mut body = Buffer::default();
         if refusal.kept {
+            body.expect_body(refusal.size as usize);
             self.unpack_body(refusal.id.into(), inline.as_deref(), refusal.size as usize, &mut body)?;
         } else if let Some(start) = inline {
-            body = lz4_flex::block::decompress_size_prepended(&start).unwrap_or_default();
+            *body = lz4_flex::block::decompress_size_prepended(&start).unwrap_or_default();
         }
         Ok(Content { headers, body: body.into() })
     }
