@@ -122,6 +122,25 @@ pub struct MoreDeliveries {
     pub deliveries: Vec<ArchivedDelivery>,
 }
 
+/// It keeps none of the JSON, which for one delivery can be 6 MB.
+fn json_length(delivery: &ArchivedDelivery) -> usize {
+    struct Counter(usize);
+
+    impl io::Write for Counter {
+        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+            self.0 += bytes.len();
+            Ok(bytes.len())
+        }
+
+        fn flush(&mut self) -> io::Result<()> {
+            Ok(())
+        }
+    }
+
+    let mut counter = Counter(0);
+    serde_json::to_writer(&mut counter, delivery).map_or(0, |()| counter.0)
+}
+
 /// The deliveries of one frame, within a size that any server can take.
 #[derive(Default)]
 pub struct Batch {
@@ -138,7 +157,7 @@ impl Batch {
     }
 
     fn make_room_for(&mut self, delivery: &ArchivedDelivery) -> bool {
-        self.bytes += serde_json::to_vec(delivery).map_or(0, |json| json.len());
+        self.bytes += json_length(delivery);
         self.deliveries.is_empty() || self.bytes <= BATCH_BYTES
     }
 

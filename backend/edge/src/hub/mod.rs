@@ -41,7 +41,8 @@ use crate::{
 };
 
 const LIMITS: Limits = Limits {
-    tries_in_flight: usize::MAX,
+    // For all hubs together. Each try takes a few kB, in its hub and in its Courier.
+    tries_in_flight: 4096,
     // A body in flight has several copies, and they may all be in one isolate of 128 MB.
     bytes_in_flight: 12 << 20,
     // What Cloudflare's free plan gives one object.
@@ -170,7 +171,7 @@ impl Object {
             allow_private,
             // Cloudflare reaches none. Private addresses are allowed only on workerd, which does.
             reaches_ip_addresses: allow_private,
-            limits: LIMITS,
+            limits: Limits { tries_in_flight: LIMITS.tries_in_flight / usize::from(hubs.max(1)), ..LIMITS },
         }))
     }
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use switchboard_shared::{Name, Timestamp, model::DeliveryStatus};
+use switchboard_shared::{EventId, Name, Timestamp, model::DeliveryStatus};
 
 use super::{
     Queue,
@@ -40,6 +40,15 @@ enum Unsendable {
     Other(String),
 }
 
+/// What one pass over the due destinations carries from each to the next.
+#[derive(Default)]
+struct Pass {
+    /// Once a destination waits for shared memory, those after it get none, or a large body could wait for ever.
+    is_memory_promised: bool,
+    /// The body that was read last, so that one event's tries share it even if it is too large for the cache.
+    last_read: Option<(EventId, Content)>,
+}
+
 /// What became of a due delivery.
 #[derive(PartialEq)]
 enum Offered {
@@ -54,11 +63,10 @@ impl Queue {
     /// Leases every due delivery that its destination has capacity for.
     pub fn lease_due(&mut self, tx: &mut Tx) -> Result<()> {
         let settings = tx.settings.clone();
-        // Once a destination waits for shared memory, those after it get none, or a large body could wait for ever.
-        let mut is_memory_promised = false;
+        let mut pass = Pass::default();
         for name in self.backlogs.due(tx.now) {
             if let Some(destination) = settings.destination(&name) {
-                self.lease_for(tx, &name, destination, &mut is_memory_promised)?;
+                self.lease_for(tx, &name, destination, &mut pass)?;
             }
         }
         Ok(())
@@ -69,7 +77,7 @@ impl Queue {
         tx: &mut Tx,
         name: &Name,
         destination: &Destination,
-        is_memory_promised: &mut bool,
+        pass: &mut Pass,
     ) -> Result<()> {
         let startable = self.startable_tries(tx, name, destination);
         if startable == 0 {
@@ -81,7 +89,7 @@ impl Queue {
             due.first().filter(|_| due.len() == 1 && self.in_flight.to(name).tries == 0).map(|it| it.id);
         let mut any_waits = false;
         for delivery in due {
-            let offered = self.offer(tx, delivery, destination, lone_try.is_some(), is_memory_promised)?;
+            let offered = self.offer(tx, delivery, destination, lone_try.is_some(), pass)?;
             any_waits |= offered == Offered::Waits;
             if self.quarantine.is_active() {
                 break;
@@ -131,7 +139,7 @@ impl Queue {
         mut delivery: Delivery,
         destination: &Destination,
         in_place: bool,
-        is_memory_promised: &mut bool,
+        pass: &mut Pass,
     ) -> Result<Offered> {
         if !self.prepare_to_lease(tx, &mut delivery, destination)? {
             return Ok(Offered::Moved);
@@ -142,9 +150,9 @@ impl Queue {
         };
         let size = templated.as_ref().map_or(event.size, String::len);
         if !self.fits_own_memory(tx, &delivery.destination, size)
-            && (*is_memory_promised || !self.fits_shared_memory(tx, size))
+            && (pass.is_memory_promised || !self.fits_shared_memory(tx, size))
         {
-            *is_memory_promised = true;
+            pass.is_memory_promised = true;
             return Ok(Offered::Waits);
         }
         if is_suspect(&delivery) && !self.in_flight.is_empty() {
@@ -153,7 +161,7 @@ impl Queue {
         }
         let request = match (&destination.target, templated) {
             (Target::Address(_), Some(body)) => Request::templated(tx, &event, &body),
-            (Target::Address(_), None) => match self.content(tx, &event) {
+            (Target::Address(_), None) => match self.content(tx, &event, pass) {
                 Ok(content) => Request::original(&event, &content),
                 Err(damage @ Error::Damaged(_)) => {
                     let why = Unsendable::Other(format!("Its body cannot be read, because {damage}."));
@@ -248,11 +256,17 @@ impl Queue {
         })
     }
 
-    fn content(&mut self, context: &Context, event: &EventRow) -> Result<Content> {
+    fn content(&mut self, context: &Context, event: &EventRow, pass: &mut Pass) -> Result<Content> {
         if let Some((_, content)) = self.events.get(event.id) {
             return Ok(content.clone());
         }
-        context.store.content(event).inspect(|content| self.events.keep(event, content, context.host.hubs))
+        let content = match pass.last_read.take().filter(|(id, _)| *id == event.id) {
+            Some((_, content)) => content,
+            None => context.store.content(event)?,
+        };
+        self.events.keep(event, &content, context.host.hubs);
+        pass.last_read = Some((event.id, content.clone()));
+        Ok(content)
     }
 
     fn fail_unsendable(&mut self, tx: &mut Tx, mut delivery: Delivery, why: Unsendable) -> Result<Offered> {
