@@ -1,7 +1,10 @@
 //! What an import does to a server that is in use.
 
 use bytes::Bytes;
-use switchboard_engine::transport::TryResult;
+use switchboard_engine::{
+    sql::{Sql, Value},
+    transport::TryResult,
+};
 use switchboard_shared::{api, archive::Record, config::ByteSize, model::DeliveryStatus};
 
 use crate::host::*;
@@ -118,4 +121,26 @@ fn an_old_event_with_500_long_histories_survives_an_import_that_is_interrupted()
         Vec::from_iter(deliveries.iter().map(|it| (it.id, it.key, it.status, sim.detail(it.id).tries)))
     };
     assert!(histories(&mut new) == histories(&mut old));
+}
+
+#[test]
+fn a_config_that_is_too_heavy_to_apply_still_opens_and_imports() {
+    let mut old = Sim::new(ONE_ROUTE);
+    let mut config = old.hub().settings().config().clone();
+    config.routes[0].when = Some(format!("body.k in [{}1]", "0,".repeat(2000)));
+    config.routes = vec![config.routes[0].clone(); 40];
+    let refusal = old.try_call(&api::PlanConfig { config: config.clone() }).unwrap_err();
+    assert!(refusal.message.contains("at most 150000"), "{}", refusal.message);
+
+    // Release 0.1 had no such limit.
+    let json = [Value::Text(serde_json::to_string(&config).unwrap().into())];
+    assert!(old.disk().sqlite.execute("UPDATE meta SET value = ? WHERE name = 'config'", &json).unwrap());
+    old.restart();
+    let mut new = Sim::seeded(1, 1, "");
+    import(&mut new, &mut old);
+    for sim in [&mut old, &mut new] {
+        assert_eq!(sim.call(&api::GetConfig {}).config.routes, config.routes);
+        let id = sim.post(r#"{"k":1}"#);
+        assert_eq!(&*sim.delivery(id).destination, "out");
+    }
 }

@@ -45,7 +45,9 @@ pub fn resolve(
     let stored = context.config();
     config::fill_secrets(&mut config, stored, random);
     // This comes first, because looking for mistakes compiles the expressions.
-    if let Some(problem) = config::too_heavy(&config, stored) {
+    if !matches!(refused, Mistakes::None)
+        && let Some(problem) = config::too_heavy(&config, stored)
+    {
         return Err(ApiError::invalid_config(vec![problem]).into());
     }
     let mut problems = config::problems(&config, context.host);
