@@ -37,12 +37,23 @@ impl<'a> Evaluator<'a> {
     }
 
     /// An operation that needs an absent field gives [`Value::Unknown`], so only a failure is an error.
+    #[inline]
     pub fn value(&mut self, node: &'a Node) -> Outcome<Value<'a>> {
-        let value = self.on.budget().spend(2).and_then(|()| self.evaluate(node));
-        match settled(value, node.place)? {
-            Value::Absent(place) if place == Place::default() => Ok(Value::Absent(node.place)),
-            value => Ok(value),
+        self.on.budget().spend(2).map_err(|stop| stop.at(node.place))?;
+        // Filters are mostly literals and paths, so those skip the general case, which is costly to enter.
+        let mut value = match &node.kind {
+            Kind::Number(digits) => return Ok(Value::Number(Text::Borrowed(digits))),
+            Kind::Text(text) => return Ok(Value::Text(Text::Borrowed(text))),
+            Kind::Variable(variable) => self.on.variable(*variable),
+            Kind::Member(nodes) => self.member(nodes, node.place),
+            _ => self.evaluate(node),
+        };
+        match &mut value {
+            Ok(Value::Absent(place)) if *place == Place::default() => *place = node.place,
+            Ok(_) => {}
+            Err(_) => return settled(value, node.place),
         }
+        value
     }
 
     pub fn holds(&mut self, condition: &'a Node) -> Outcome<bool> {
@@ -71,20 +82,23 @@ impl<'a> Evaluator<'a> {
         }
     }
 
+    fn member(&mut self, [owner, name]: &'a [Node; 2], place: Place) -> Outcome<Value<'a>> {
+        self.step(owner, place, |this, owner| match &name.kind {
+            Kind::Text(name) | Kind::Number(name) => owner.member(name, this.on),
+            _ => owner.member(&this.value(name)?.text(this.on)?, this.on),
+        })
+    }
+
+    #[inline(never)]
     fn evaluate(&mut self, node: &'a Node) -> Outcome<Value<'a>> {
         let (on, budget) = (self.on, self.on.budget());
         match &node.kind {
             Kind::Null => Ok(Value::Null),
             Kind::Bool(flag) => Ok(Value::Bool(*flag)),
-            Kind::Number(digits) => Ok(Value::Number(Text::Borrowed(digits))),
-            Kind::Text(text) => Ok(Value::Text(Text::Borrowed(text))),
-            Kind::Variable(variable) => on.variable(*variable),
+            // `value` never passes these on.
+            Kind::Number(_) | Kind::Text(_) | Kind::Variable(_) | Kind::Member(_) => self.value(node),
             Kind::Local(name) => self.local(name),
             Kind::Header(name) => on.header(&self.value(name)?.text(on)?),
-            Kind::Member(nodes) => {
-                let [owner, name] = &**nodes;
-                self.step(owner, node.place, |this, owner| owner.member(&this.value(name)?.text(on)?, on))
-            }
             Kind::MemberOrDifference(owner, name) => {
                 self.step(owner, node.place, |_, owner| operators::member_or_difference(&owner, name, on))
             }

@@ -93,7 +93,7 @@ impl<'a> Value<'a> {
     }
 
     pub fn of_integer(number: i64, budget: &Budget) -> Outcome<Self> {
-        Text::copy_of(&number.to_string(), budget).map(Self::Number)
+        Text::copy_of(itoa::Buffer::new().format(number), budget).map(Self::Number)
     }
 
     pub fn of_decimal(number: BigDecimal, budget: &Budget) -> Outcome<Self> {
