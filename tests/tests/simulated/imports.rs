@@ -126,7 +126,12 @@ fn an_old_event_with_500_long_histories_survives_an_import_that_is_interrupted()
 #[test]
 fn a_config_that_is_too_heavy_to_apply_still_opens_and_imports() {
     let mut old = Sim::new(ONE_ROUTE);
-    let mut config = old.hub().settings().config().clone();
+    let mut config = old.call(&api::GetConfig {}).config;
+    config.sources.values_mut().for_each(|source| source.secret = Some("simulated".into()));
+    let signing_secret = old.call(&api::RevealDestination { name: name("out") }).secret;
+    config.destinations.values_mut().for_each(|out| {
+        (out.url, out.secret) = (Some("https://out.example/".into()), Some(signing_secret.clone()));
+    });
     config.routes[0].when = Some(format!("body.k in [{}1]", "0,".repeat(2000)));
     config.routes = vec![config.routes[0].clone(); 40];
     let refusal = old.try_call(&api::PlanConfig { config: config.clone() }).unwrap_err();
