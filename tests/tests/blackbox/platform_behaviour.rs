@@ -158,3 +158,26 @@ fn the_console_names_itself() {
         assert!(receiver.received()[0].header("user-agent").starts_with("switchboard-console/"));
     });
 }
+
+#[test]
+fn a_clock_that_jumps_ahead_and_back_erases_nothing_and_delays_nothing() {
+    run(async {
+        let (server, erp) = with_erp(Host::EDGE, json!({})).await;
+        let (code, platform) = (server.sender("code").await, server.platform());
+        let first = code.event("first", "push").accept().await;
+        server.drained("erp").await;
+
+        platform.set_clock_ahead(ms(400 * 86_400_000)).await;
+        code.event("ahead", "push").accept().await;
+        server.drained("erp").await;
+        server.pause("erp").await;
+        code.event("untried", "push").accept().await;
+
+        platform.set_clock_ahead(ms(0)).await;
+        server.resume("erp").await;
+        let repeat = code.event("first", "push").send().await;
+        assert_eq!((repeat.is_repeat(), repeat.event()), (true, first));
+        assert_eq!((server.drained("erp").await.deliveries.delivered, erp.count()), (3, 3));
+        assert_eq!(server.events_from("code").await.len(), 3);
+    });
+}
